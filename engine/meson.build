@@ -1,0 +1,14 @@
+engine_library = static_library(
+  'engine',
+  'error.c',
+  'hash.c',
+  'pages.c',
+  'responder.c',
+  'roster.c',
+  'search.c',
+  'table.c',
+  'wire.c',
+  dependencies: [root, xxhash],
+  gnu_symbol_visibility: 'hidden',
+)
+engine = declare_dependency(link_with: engine_library, dependencies: [root, xxhash])

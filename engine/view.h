@@ -1,0 +1,28 @@
+// A view is one snapshot laid out for lookups: all that an answer is made from, in one block of
+// memory. Only valid_until_ns changes once it is built. snapshot/view.c builds them.
+#pragma once
+
+#include "engine/hash.h"
+#include "engine/roster.h"
+#include "engine/table.h"
+
+struct view {
+	alignas(CACHE_LINE) struct table table;
+	struct hasher hasher;
+	uint64_t lineage, epoch;
+	uint64_t roster_digest; // of the nodes and the hasher, leaving health out
+	// On clock_now_ns(). The follower's thread writes, lookups read.
+	_Atomic uint64_t valid_until_ns;
+	struct roster roster;
+	uint16_t ring_number;
+	uint8_t replicas;
+	char name[MAX_NAME_BYTES + 1];
+	size_t memory_size;
+};
+
+// The rings that a daemon serves. A ring keeps its slot from one catalog to the next.
+struct catalog {
+	uint32_t count;
+	uint16_t ring_numbers[MAX_RINGS];
+	struct view *views[MAX_RINGS];
+};
