@@ -1,0 +1,11 @@
+config_library = static_library(
+  'config',
+  'cluster_read.c',
+  'cluster_write.c',
+  'document.c',
+  'key_lines.c',
+  'options.c',
+  'text.c',
+  dependencies: [placement, yaml, jansson],
+)
+config = declare_dependency(link_with: config_library, dependencies: [placement, yaml, jansson])

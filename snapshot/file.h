@@ -1,0 +1,7 @@
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+// Reads a whole file or pipe, and adds a zero byte that `size` does not count. A missing file is
+// ERROR_NOT_FOUND.
+bool file_read(const char *path, size_t limit, struct bytes *contents, struct error *error);

@@ -1,0 +1,45 @@
+// What a store holds: immutable snapshots, and one small manifest that names the current one of
+// each ring. Swapping the manifest publishes, so one compare-and-swap orders epochs and keeps names
+// and numbers unique.
+#pragma once
+
+#include "snapshot/store.h"
+
+enum {
+	KEPT_SNAPSHOTS = 100
+}; // of each ring; older ones are removed
+
+struct manifest_entry {
+	char name[MAX_NAME_BYTES + 1];
+	uint32_t number;
+	uint64_t epoch, checksum;
+};
+
+struct manifest {
+	uint32_t count;
+	struct manifest_entry entries[MAX_RINGS];
+};
+
+// ERROR_NOT_FOUND only if nothing was ever published here, and ERROR_REFUSED if it is damaged.
+bool manifest_read(struct store *store, struct manifest *manifest, struct error *error);
+
+// With no name, the only ring there is. A name that is not listed is ERROR_NOT_FOUND.
+const struct manifest_entry *manifest_find(const struct manifest *manifest, const char *name,
+                                           struct error *error);
+
+// Loads exactly the snapshot that the entry names.
+bool store_load(struct store *store, const struct manifest_entry *entry, struct snapshot *snapshot,
+                struct error *error);
+
+// Reads the manifest, finds the ring and loads it. ERROR_NOT_FOUND if it was never published.
+bool store_load_current(struct store *store, const char *name, struct snapshot *snapshot,
+                        struct error *error);
+
+// Loads an epoch that `current` remembers, if it is still kept.
+bool store_load_epoch(struct store *store, const struct snapshot *current, uint64_t epoch,
+                      struct snapshot *snapshot, struct error *error);
+
+// Gives `next` its lineage, epoch, time and history, and publishes it as the successor of
+// `previous`, or with NULL as a new ring. ERROR_CONFLICT if the ring has moved on meanwhile.
+bool store_publish(struct store *store, const struct snapshot *previous, struct snapshot *next,
+                   struct error *error);

@@ -1,0 +1,19 @@
+snapshot_library = static_library(
+  'snapshot',
+  'cluster.c',
+  'directory.c',
+  'file.c',
+  'follower.c',
+  'format.c',
+  'manifest.c',
+  'publish.c',
+  'sections.c',
+  'snapshot.c',
+  'view.c',
+  dependencies: engine,
+  gnu_symbol_visibility: 'hidden',
+)
+snapshot = declare_dependency(link_with: snapshot_library, dependencies: engine)
+
+subdir('placement')
+subdir('config')

@@ -1,0 +1,42 @@
+// What differs between two snapshots: exact, from their ranges.
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+// Walks the hash space from 0 up, in stretches over which neither of two tables changes row.
+struct stretch {
+	uint64_t first, last;   // hashes, inclusive
+	const uint8_t *rows[2]; // an empty table gives a row with no owner
+	const struct ranges *tables[2];
+	uint32_t ranks[2];
+	bool started;
+};
+
+// To walk one table, give it twice.
+static inline struct stretch stretch_start(const struct ranges *a, const struct ranges *b)
+{
+	return (struct stretch){.tables = {a, b}};
+}
+
+// Moves to the first stretch, or the next. False after the last.
+bool stretch_next(struct stretch *stretch);
+
+// Its part of the hash space, from 0 to 1.
+static inline double stretch_share(const struct stretch *stretch)
+{
+	return ((double)(stretch->last - stretch->first) + 1) * 0x1p-64;
+}
+
+struct diff {
+	uint32_t nodes_added, nodes_removed, nodes_changed;
+	// Shares of all keys. Those that had no owner before are in none of them.
+	double primaries_moved;
+	double keys_moved;              // gained or lost an owner
+	double copies_moved;            // new copies, as a share of all copies afterwards
+	bool rehashed;                  // the hash differs, so every key counts as moved
+	const struct node *readdressed; // a node of `after` whose address changed, if any
+};
+
+// Nodes are matched by id, so the two need not share a lineage.
+bool diff_snapshots(struct diff *diff, const struct snapshot *before, const struct snapshot *after,
+                    struct error *error);

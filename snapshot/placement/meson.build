@@ -1,0 +1,10 @@
+placement_library = static_library(
+  'placement',
+  'diff.c',
+  'placement.c',
+  'ring.c',
+  'sort.c',
+  dependencies: [snapshot, libm],
+  gnu_symbol_visibility: 'hidden',
+)
+placement = declare_dependency(link_with: placement_library, dependencies: [snapshot, libm])
