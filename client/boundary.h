@@ -1,0 +1,20 @@
+// Where the public types meet the internal ones.
+#pragma once
+
+#include "client/ringside.h"
+#include "engine/error.h"
+#include "engine/hash.h"
+
+// The two kinds of key have one layout, so that a batch need not be copied.
+static inline const struct key *keys_of(const struct ringside_key *keys)
+{
+	_Static_assert(sizeof(struct key) == sizeof(*keys), "one layout");
+	return (const struct key *)keys;
+}
+
+// Passes an error to the caller, if wanted, and returns its status.
+enum ringside_status error_publish(const struct error *error, struct ringside_error *out);
+
+// Copies a caller's struct that starts with its size. Fields that it lacks are zero, and those that
+// this version lacks must be.
+bool options_copy(void *copy, size_t size, const void *options, struct error *error);

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include "engine/error.h"
+
+struct endpoint {
+	struct sockaddr_storage address;
+	socklen_t size;
+};
+
+// Resolves "host", "host:port", "[address]:port" or a bare IPv6 address. A failure's message starts
+// with the quoted text.
+bool endpoint_resolve(struct endpoint *endpoint, const char *text, uint16_t default_port,
+                      struct error *error);

@@ -1,0 +1,74 @@
+// Lookups inside the caller's process.
+#include "client/ring.h"
+
+static __attribute__((noinline)) const struct view *reader_catch_up(struct ringside_reader *reader)
+{
+	struct view *view;
+
+	// Once the slot is set and the view is still current, it cannot be freed: see
+	// ring_install().
+	do {
+		view = atomic_load(&reader->ring->view);
+		atomic_store(&reader->held, view);
+	} while (view != atomic_load(&reader->ring->view));
+	reader->answer = (struct ringside_answer){
+		.lineage = view->lineage,
+		.epoch = view->epoch,
+		.row_size = view->table.row_size,
+		.width = view->table.width,
+		.nodes = &view->roster,
+		.nodes_digest = view->roster_digest,
+	};
+	return view;
+}
+
+ALWAYS_INLINE const struct view *start_answer(struct ringside_reader *reader, size_t count)
+{
+	const struct view *view = atomic_load_explicit(&reader->held, memory_order_relaxed);
+
+	if (UNLIKELY(view != atomic_load_explicit(&reader->ring->view, memory_order_relaxed)))
+		view = reader_catch_up(reader);
+	reader->answer.count = min_u64(count, RINGSIDE_MAX_BATCH);
+	reader->answer.valid_until_ns =
+		atomic_load_explicit(&view->valid_until_ns, memory_order_relaxed);
+	return view;
+}
+
+static const struct ringside_answer *find_rows(struct ringside_reader *reader,
+                                               const struct view *view, const uint64_t *hashes)
+{
+	reader->answer.rows = reader->rows;
+	table_find_batch(&view->table, hashes, reader->answer.count, reader->rows);
+	return &reader->answer;
+}
+
+__attribute__((flatten)) const struct ringside_answer *
+ringside_lookup(struct ringside_reader *reader, const void *key, size_t size)
+{
+	const struct view *view = start_answer(reader, 1);
+
+	reader->answer.rows = table_find(&view->table, hasher_hash(&view->hasher, key, size));
+	return &reader->answer;
+}
+
+const struct ringside_answer *ringside_lookup_keys(struct ringside_reader *reader,
+                                                   const struct ringside_key *keys, size_t count)
+{
+	const struct view *view = start_answer(reader, count);
+
+	hasher_hash_batch(&view->hasher, keys_of(keys), reader->answer.count, reader->hashes);
+	return find_rows(reader, view, reader->hashes);
+}
+
+const struct ringside_answer *ringside_lookup_hashes(struct ringside_reader *reader,
+                                                     const uint64_t *hashes, size_t count)
+{
+	return find_rows(reader, start_answer(reader, count), hashes);
+}
+
+uint64_t ringside_hash(const struct ringside_reader *reader, const void *key, size_t size)
+{
+	const struct view *view = atomic_load_explicit(&reader->held, memory_order_relaxed);
+
+	return hasher_hash_any(&view->hasher, key, size);
+}
