@@ -1,0 +1,54 @@
+#include "programs/ringside/command.h"
+#include "programs/ringside/output.h"
+
+static void print_text(const json_t *result)
+{
+	static const struct column columns[] = {
+		{"EPOCH", "epoch", false},       {"ACTIVATED", "activated", false},
+		{"NODES", "nodes", false},       {"KEYS MOVED", "keys_moved", true},
+		{"RESTORES", "restores", false}, {"KEPT", "kept", false},
+		{"CHECKSUM", "checksum", false}, {0},
+	};
+
+	output_table(columns, json_object_get(result, "epochs"));
+}
+
+static json_t *describe(const struct epoch_record *record, uint64_t newest_epoch)
+{
+	// clang-format off
+	return json_pack("{sI so si sf so? sb so}",
+		"epoch", (json_int_t)record->epoch,
+		"activated", json_utc(record->activated_ms),
+		"nodes", record->node_count,
+		"keys_moved", record->moved_ppm / 1e6,
+		"restores", record->restores ? json_integer((json_int_t)record->restores) : NULL,
+		"kept", newest_epoch - record->epoch < KEPT_SNAPSHOTS,
+		"checksum", json_hex(record->checksum));
+	// clang-format on
+}
+
+static bool run(const struct arguments *arguments, struct error *error)
+{
+	struct snapshot snapshot;
+
+	if (!source_load(arguments, &snapshot, error))
+		return false;
+	json_t *epochs = json_array();
+
+	for (uint32_t i = 0; i < snapshot.history_count; i++)
+		json_array_append_new(epochs,
+		                      describe(&snapshot.history[i], snapshot.record.epoch));
+	json_array_append_new(epochs, describe(&snapshot.record, snapshot.record.epoch));
+	json_t *result = json_pack("{ss so}", "ring", snapshot.cluster.name, "epochs", epochs);
+
+	snapshot_free(&snapshot);
+	return output_result(result, arguments->json, print_text, error);
+}
+
+const struct command history_command = {
+	.name = "history",
+	.usage = "--store DIRECTORY",
+	.summary = "list a ring's epochs",
+	.options = (const struct option_spec[]){STORE_OPTION, RING_OPTION, JSON_OPTION, {0}},
+	.run = run,
+};

@@ -1,0 +1,16 @@
+executable(
+  'ringside',
+  'answers.c',
+  'apply.c',
+  'change.c',
+  'export.c',
+  'history.c',
+  'lookup.c',
+  'main.c',
+  'output.c',
+  'ranges.c',
+  'source.c',
+  'status.c',
+  dependencies: [client, config],
+  install: true,
+)

@@ -1,0 +1,86 @@
+"""Runs the built programs as a user would."""
+
+import json
+import os
+import pathlib
+import subprocess
+import time
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = pathlib.Path(os.environ.get("RINGSIDE_BUILD", ROOT / "build")).resolve()
+RINGSIDE = BUILD / "programs/ringside/ringside"
+RINGSIDED = BUILD / "programs/ringsided/ringsided"
+LOAD = BUILD / "bench/load/ringside-load"
+REFERENCE = ROOT / "examples/cluster.yaml"
+SANITIZED = "RINGSIDE_SANITIZED" in os.environ
+
+
+def run(*command, status=0, stdin="", timeout=120, **options):
+    """Runs a command, and checks its exit status unless that is None."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        input=stdin if isinstance(stdin, bytes) else stdin.encode(),
+        capture_output=True, timeout=timeout, **options)
+    done.stdout = done.stdout.decode(errors="surrogateescape")
+    done.stderr = done.stderr.decode(errors="surrogateescape")
+    assert status in (None, done.returncode), f"exit {done.returncode}: {done.stderr}"
+    return done
+
+
+def ringside(*arguments, **options):
+    return run(RINGSIDE, *arguments, **options)
+
+
+def ringside_json(*arguments, **options):
+    return json.loads(ringside(*arguments, "--json", **options).stdout)
+
+
+def lookup(*arguments, **options):
+    """The objects that `lookup --json` prints."""
+    lines = ringside("lookup", "--json", *arguments, **options).stdout.split("\n")
+    return [json.loads(line) for line in lines[:-1]]
+
+
+def owner_ids(answer):
+    return [owner["id"] for owner in answer["owners"]]
+
+
+def nodes(count, zones=0):
+    """n0, n1 and so on, dealt in turn to the zones."""
+    return [{"id": f"n{i}", "address": f"n{i}.example:6379",
+             **({"zone": f"z{i % zones}"} if zones else {})} for i in range(count)]
+
+
+def write_cluster(path, members, **settings):
+    settings = {"name": "kv", "changes": "immediate", **settings, "nodes": members}
+    path.write_text(json.dumps(settings, ensure_ascii=False))
+    return path
+
+
+class Store:
+    """A directory store, and a cluster file beside it."""
+
+    def __init__(self, path):
+        self.path = path
+        self.file = path.with_suffix(".json")
+
+    def __fspath__(self):
+        return str(self.path)
+
+    __str__ = __fspath__
+
+    def apply(self, members, *options, status=0, **settings):
+        write_cluster(self.file, members, **settings)
+        return ringside("apply", self.file, "--store", self, *options, status=status)
+
+    def epoch(self, *options):
+        return ringside_json("status", "--store", self, *options)["rings"][0]["epoch"]
+
+
+def wait_until(condition, what, seconds=20):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.005)
+    return value
