@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-const char *const strategy_names[] = {"ring", NULL};
+const char *const strategy_names[] = {"ring", "balanced", "rendezvous", "jump", "maglev", NULL};
 const char *const changes_names[] = {"staged", "immediate", NULL};
 const char *const on_failure_names[] = {"hold", "skip", NULL};
 
@@ -12,6 +12,7 @@ void cluster_init(struct cluster *cluster)
 	*cluster = (struct cluster){
 		.replicas = 1,
 		.vnodes = 256,
+		.partitions = 65536,
 		.hasher = {.function = HASH_XXH3},
 		.safety_window_ms = 10 * 1000,
 		.grace_ms = 15 * 60 * 1000,
@@ -112,6 +113,9 @@ bool cluster_add_node(struct cluster *cluster, const struct node *node, struct e
 		node_free(copy);
 		return fail_memory(error);
 	}
+	if (!copy->position)
+		copy->position = cluster->last_position + 1;
+	cluster->last_position = max_u64(cluster->last_position, copy->position);
 	cluster->node_count++;
 	return true;
 }
@@ -129,6 +133,8 @@ static bool check_settings(const struct cluster *cluster, struct error *error)
 		return fail(error, "replicas is outside the limits of 1 to %d", MAX_REPLICAS);
 	if (cluster->vnodes < 1 || cluster->vnodes > MAX_TOKENS)
 		return fail(error, "vnodes is outside the limits of 1 to %d", MAX_TOKENS);
+	if (cluster->partitions < 1 || cluster->partitions > MAX_PARTITIONS)
+		return fail(error, "partitions is outside the limits of 1 to %d", MAX_PARTITIONS);
 	if (cluster->safety_window_ms < MIN_SAFETY_WINDOW_MS)
 		return fail(error, "safety_window is below the limit of %dms",
 		            MIN_SAFETY_WINDOW_MS);
@@ -195,6 +201,28 @@ uint16_t *cluster_index_by_number(const struct cluster *cluster)
 	for (uint32_t i = 0; i < cluster->node_count; i++)
 		indexes[cluster->nodes[i].number] = (uint16_t)i;
 	return indexes;
+}
+
+static int compare_positions(const void *a, const void *b, void *nodes)
+{
+	const uint16_t i = *(const uint16_t *)a, j = *(const uint16_t *)b;
+	const struct node *all = nodes;
+
+	if (all[i].position == all[j].position)
+		return i - j;
+	return all[i].position < all[j].position ? -1 : 1;
+}
+
+uint16_t *cluster_file_order(const struct cluster *cluster)
+{
+	uint16_t *order = calloc(cluster->node_count + 1, sizeof(*order));
+
+	if (!order)
+		return NULL;
+	for (uint32_t i = 0; i < cluster->node_count; i++)
+		order[i] = (uint16_t)i;
+	qsort_r(order, cluster->node_count, sizeof(*order), compare_positions, cluster->nodes);
+	return order;
 }
 
 static int compare_zones(const void *a, const void *b, void *nodes)

@@ -28,6 +28,8 @@ struct snapshot {
 	struct epoch_record record;
 	struct epoch_record *history; // oldest first
 	uint32_t history_count;
+	// Its strategy depends on history, and it was compiled with none. Not stored.
+	bool from_scratch;
 };
 
 struct bytes {

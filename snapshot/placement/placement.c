@@ -88,6 +88,9 @@ bool placement_compile(struct snapshot *next, const struct cluster *cluster,
 	struct placing placing = {.cluster = cluster, .previous = previous};
 
 	*next = (struct snapshot){.record.node_count = cluster->node_count};
+	if (!strategies[cluster->strategy])
+		return fail(error, "strategy %s is not available",
+		            strategy_names[cluster->strategy]);
 	if (!cluster_copy(&next->cluster, cluster, error))
 		return false;
 	for (uint32_t i = 0; i < cluster->node_count; i++)
