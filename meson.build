@@ -25,8 +25,17 @@ xxhash = dependency('libxxhash').partial_dependency(compile_args: true) # used i
 yaml = dependency('yaml-0.1')
 jansson = dependency('jansson')
 
+dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system', required: get_option('dpdk'))
+embed = find_program('scripts/embed')
+
 subdir('engine')
 subdir('snapshot')
 subdir('client')
+if dpdk.found()
+  subdir('dataplane')
+endif
 subdir('programs')
+if dpdk.found()
+  subdir('bench')
+endif
 subdir('tests')

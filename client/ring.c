@@ -4,25 +4,16 @@
 
 #include "engine/pages.h"
 
-// Below this a table stays within the TLB's reach, and a hugepage would mostly be wasted.
-enum {
-	SMALLEST_ON_HUGEPAGES = 256 << 10
-};
-
 static void *default_allocate(void *context, size_t size)
 {
 	(void)context;
-	return size < SMALLEST_ON_HUGEPAGES ? aligned_alloc(CACHE_LINE, size)
-	                                    : pages_map_transparent(size);
+	return pages_allocate(size);
 }
 
 static void default_release(void *context, void *memory, size_t size)
 {
 	(void)context;
-	if (size < SMALLEST_ON_HUGEPAGES)
-		free(memory);
-	else
-		pages_unmap(memory, size);
+	pages_release(memory, size);
 }
 
 static void *allocate(const struct ringside_options *options, size_t size, struct error *error)

@@ -1,27 +1,23 @@
 #include "engine/pages.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
-static uint8_t *map(size_t size, int flags)
-{
-	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags,
-	                   -1, 0);
+enum {
+	HUGEPAGE_SIZE = 2 << 20,
+	// Below this a table stays within the TLB's reach, and a hugepage would mostly be wasted.
+	SMALLEST_ON_HUGEPAGES = 256 << 10,
+};
 
-	return pages == MAP_FAILED ? NULL : pages;
-}
-
-void *pages_map_reserved(size_t size)
+void *pages_allocate(size_t size)
 {
-	return map(round_up(size, HUGEPAGE_SIZE), MAP_HUGETLB | __builtin_ctz(HUGEPAGE_SIZE)
-	                                                                << MAP_HUGE_SHIFT);
-}
-
-void *pages_map_transparent(size_t size)
-{
+	if (size < SMALLEST_ON_HUGEPAGES)
+		return aligned_alloc(CACHE_LINE, round_up(size, CACHE_LINE));
 	size = round_up(size, HUGEPAGE_SIZE);
-	uint8_t *pages = map(size + HUGEPAGE_SIZE, 0);
+	uint8_t *pages = mmap(NULL, size + HUGEPAGE_SIZE, PROT_READ | PROT_WRITE,
+	                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (!pages)
+	if (pages == MAP_FAILED)
 		return NULL;
 	const size_t before = -(uintptr_t)pages % HUGEPAGE_SIZE;
 
@@ -32,8 +28,10 @@ void *pages_map_transparent(size_t size)
 	return pages + before;
 }
 
-void pages_unmap(void *pages, size_t size)
+void pages_release(void *memory, size_t size)
 {
-	if (pages)
-		munmap(pages, round_up(size, HUGEPAGE_SIZE));
+	if (size < SMALLEST_ON_HUGEPAGES)
+		free(memory);
+	else if (memory)
+		munmap(memory, round_up(size, HUGEPAGE_SIZE));
 }

@@ -4,14 +4,7 @@
 
 #include "engine/base.h"
 
-enum {
-	HUGEPAGE_SIZE = 2 << 20
-};
+// Cache-aligned, and on transparent hugepages if it is large enough to gain. NULL without memory.
+void *pages_allocate(size_t size);
 
-// Zeroed pages from the kernel's reserved hugepages. NULL if too few are free.
-void *pages_map_reserved(size_t size);
-
-// Zeroed ordinary pages, aligned and marked so that the kernel can make them transparent hugepages.
-void *pages_map_transparent(size_t size);
-
-void pages_unmap(void *pages, size_t size);
+void pages_release(void *memory, size_t size);

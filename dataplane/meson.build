@@ -1,0 +1,34 @@
+multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+filter = custom_target(
+  input: 'filter.bpf.c',
+  output: 'filter.bpf.o',
+  depend_files: 'filter.h',
+  command: [
+    find_program('clang'), '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror',
+    '-I', meson.project_source_root(), '-I', '/usr/include' / multiarch,
+    '-c', '@INPUT@', '-o', '@OUTPUT@',
+  ],
+)
+filter_header = custom_target(
+  input: filter,
+  output: 'filter_object.h',
+  command: [embed, 'filter_object', '@INPUT@', '@OUTPUT@'],
+)
+
+dataplane_needs = [engine, dpdk, dependency('libbpf'), threads]
+dataplane_library = static_library(
+  'dataplane',
+  'address.c',
+  'device.c',
+  'eal.c',
+  'epochs.c',
+  'neighbour.c',
+  'port.c',
+  'queue_device.c',
+  'queue_socket.c',
+  'worker.c',
+  'xdp.c',
+  filter_header,
+  dependencies: dataplane_needs,
+)
+dataplane = declare_dependency(link_with: dataplane_library, dependencies: dataplane_needs)

@@ -1,0 +1,188 @@
+#include "dataplane/xdp.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <netpacket/packet.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "dataplane/device.h"
+#include "dataplane/filter.h"
+#include "dataplane/filter_object.h" // compiled in, so that there is no file to install or lose
+
+#define PROGRAM_NAME "ringside_filter"
+
+// An abstract socket's name belongs to one process in a network namespace, and dies with it.
+static bool lock_interface(struct xdp *xdp, struct error *error)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+	snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "ringside/interface/%u",
+	         xdp->index);
+	xdp->lock_fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	return !bind(xdp->lock_fd, (struct sockaddr *)&address, sizeof(address)) ||
+	       fail(error, "another ringsided is using it; stop that first");
+}
+
+// Traffic on a queue without a socket would go to the kernel unanswered, so all must be covered.
+static bool count_queues(struct xdp *xdp, struct error *error)
+{
+	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
+	struct ifreq request = {.ifr_data = (void *)&channels};
+	const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", xdp->name);
+	ioctl(fd, SIOCETHTOOL, &request); // without channels it has one queue
+	const bool is_up = !ioctl(fd, SIOCGIFFLAGS, &request) && request.ifr_flags & IFF_UP;
+
+	close(fd);
+	if (!is_up)
+		return fail(error, "it is down; run: ip link set %s up", xdp->name);
+	xdp->queue_count = max_u64(1, channels.combined_count);
+	if (channels.combined_count + channels.rx_count > xdp->queue_count)
+		return fail(
+			error,
+			"DPDK cannot cover all %u of its receive queues; run: ethtool -L %s rx %d",
+			channels.combined_count + channels.rx_count, xdp->name,
+			!channels.combined_count);
+	return xdp->queue_count <= MAX_DEVICE_QUEUES ||
+	       fail(error, "it has more queues than the limit; run: ethtool -L %s combined %d",
+	            xdp->name, MAX_DEVICE_QUEUES);
+}
+
+// Describes the attached program. Its id is zero if there is none.
+static bool query_program(const struct xdp *xdp, struct bpf_prog_info *info, struct error *error)
+{
+	uint32_t id = 0, size = sizeof(*info);
+
+	if (bpf_xdp_query_id((int)xdp->index, 0, &id))
+		return fail(error, "cannot query XDP: %m");
+	if (!id)
+		return true;
+	const int fd = bpf_prog_get_fd_by_id(id);
+	const bool ok = (fd >= 0 && !bpf_obj_get_info_by_fd(fd, info, &size)) ||
+	                fail(error, "cannot read its XDP program: %m");
+
+	close(fd);
+	return ok;
+}
+
+static bool check_privileges(struct error *error)
+{
+	const int fd = socket(AF_XDP, SOCK_RAW | SOCK_CLOEXEC, 0);
+	uint32_t id;
+
+	if (fd >= 0)
+		close(fd);
+	return (fd >= 0 && (!bpf_prog_get_next_id(0, &id) || errno == ENOENT)) ||
+	       fail(error, "AF_XDP: %m; it needs root and a kernel that has it, or use --listen");
+}
+
+bool xdp_claim(struct xdp *xdp, const char *name, struct error *error)
+{
+	struct bpf_prog_info program = {0};
+
+	*xdp = (struct xdp){name, if_nametoindex(name), 0, -1, -1, -1};
+	if (!xdp->index)
+		return fail(error, "no such interface; `ip link` lists them");
+	if (!check_privileges(error) || !lock_interface(xdp, error) || !count_queues(xdp, error) ||
+	    !query_program(xdp, &program, error))
+		return false;
+	// DPDK would remove it on closing, whoever's it is.
+	if (program.id && strcmp(program.name, PROGRAM_NAME) != 0)
+		return fail(error,
+		            "it has the XDP program \"%s\"; if that may go, run: ip link set %s "
+		            "xdp off",
+		            program.name, name);
+	return !program.id || !bpf_xdp_detach((int)xdp->index, 0, NULL) ||
+	       fail(error, "cannot remove a filter left behind: %m; run: ip link set %s xdp off",
+	            name);
+}
+
+bool xdp_create_device(struct xdp *xdp, uint16_t *port_id, struct error *error)
+{
+	char name[32], arguments[128];
+
+	xdp->program_fd = memfd_create(PROGRAM_NAME, MFD_CLOEXEC);
+	if (write(xdp->program_fd, filter_object, sizeof(filter_object)) != sizeof(filter_object))
+		return fail(error, "cannot unpack the XDP filter: %m");
+	snprintf(name, sizeof(name), "net_af_xdp_%u", xdp->index);
+	snprintf(arguments, sizeof(arguments), "iface=%s,queue_count=%u,xdp_prog=/proc/self/fd/%d",
+	         xdp->name, xdp->queue_count, xdp->program_fd);
+	return device_create(name, arguments, port_id, error);
+}
+
+// Returns the attached filter's `addresses` map, or -1.
+static int open_address_map(const struct xdp *xdp, struct error *error)
+{
+	uint32_t ids[4];
+	struct bpf_prog_info program = {.nr_map_ids = COUNT_OF(ids), .map_ids = (uintptr_t)ids};
+
+	if (!query_program(xdp, &program, error))
+		return -1;
+	for (size_t i = 0; program.id && i < min_u64(program.nr_map_ids, COUNT_OF(ids)); i++) {
+		struct bpf_map_info map = {0};
+		uint32_t size = sizeof(map);
+		const int fd = bpf_map_get_fd_by_id(ids[i]);
+
+		if (!bpf_obj_get_info_by_fd(fd, &map, &size) && !strcmp(map.name, "addresses"))
+			return fd;
+		close(fd);
+	}
+	fail(error, "the XDP filter is not attached");
+	return -1;
+}
+
+// Has the NIC pass solicitations for an address that the kernel knows nothing of.
+static bool join_solicited_group(struct xdp *xdp, const uint8_t *address)
+{
+	const struct packet_mreq group = {
+		.mr_ifindex = (int)xdp->index,
+		.mr_type = PACKET_MR_MULTICAST,
+		.mr_alen = RTE_ETHER_ADDR_LEN,
+		.mr_address = {0x33, 0x33, 0xff, address[13], address[14], address[15]},
+	};
+
+	if (xdp->multicast_fd < 0)
+		xdp->multicast_fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+	return !setsockopt(xdp->multicast_fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &group,
+	                   sizeof(group));
+}
+
+bool xdp_divert(struct xdp *xdp, const struct station *station, struct error *error)
+{
+	const int map = open_address_map(xdp, error);
+	struct prefix_list hosts = {0};
+	bool ok = map >= 0 && prefix_list_add_host(&hosts, NULL, &station->addresses, error);
+
+	for (uint32_t i = 0; ok && i < station->addresses.count; i++) {
+		const struct prefix *own = &station->addresses.items[i];
+		struct filter_address key = {.is_ipv6 = own->is_ipv6};
+		const struct filter_rule rule = {
+			station->udp_port,
+			prefix_list_find(&hosts, own->address, own->is_ipv6) != NULL};
+
+		memcpy(key.bytes, own->address, sizeof(key.bytes));
+		ok = (!bpf_map_update_elem(map, &key, &rule, BPF_ANY) &&
+		      (!own->is_ipv6 || join_solicited_group(xdp, own->address))) ||
+		     fail(error, "cannot set up the XDP filter: %m");
+	}
+	if (map >= 0)
+		close(map);
+	return ok;
+}
+
+void xdp_release(struct xdp *xdp)
+{
+	const int fds[] = {xdp->lock_fd, xdp->program_fd, xdp->multicast_fd};
+
+	for (size_t i = 0; xdp->name && i < COUNT_OF(fds); i++)
+		if (fds[i] >= 0)
+			close(fds[i]);
+	xdp->name = NULL;
+}
