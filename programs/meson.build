@@ -1,1 +1,4 @@
 subdir('ringside')
+if dpdk.found()
+  subdir('ringsided')
+endif

@@ -1,0 +1,49 @@
+// ringsided. Everything here runs on the control core; dataplane/ has what the workers run.
+#pragma once
+
+#include <event2/buffer.h>
+#include <event2/event.h>
+
+#include "dataplane/worker.h"
+#include "programs/ringsided/settings.h"
+#include "snapshot/follower.h"
+
+struct daemon {
+	struct settings settings;
+	cpu_set_t allowed_cpus; // as at the start
+	bool has_eal;
+	struct port ports[MAX_PORTS];
+	unsigned port_count;
+	struct worker workers[MAX_WORKERS];
+	unsigned worker_count;
+	struct epochs epochs;
+	struct follower follower;
+
+	struct event_base *events;
+	struct event *poll_timer, *store_hint;
+	struct evhttp *http;
+};
+
+// One line on standard error.
+PRINTF_LIKE(1) void daemon_log(const char *format, ...);
+
+// Starts DPDK if a port needs it, starts the ports, and deals their queues to workers.
+bool startup_open_ports(struct daemon *daemon, struct error *error);
+
+// Notes the allowed CPUs, and checks --cores against the machine.
+bool cores_check(struct daemon *daemon, struct error *error);
+// The allowed CPUs that no worker will poll on, or if there is none, all.
+cpu_set_t cores_for_control(const struct daemon *daemon);
+// Settles a port's cores, once EAL has started.
+void cores_choose(const struct daemon *daemon, struct port *port);
+bool cores_deal_queues(struct daemon *daemon, struct port *port, struct error *error);
+
+// Opens the store, and checks that it is there.
+bool following_open(struct daemon *daemon, struct error *error);
+// Loads every ring, and follows the store from then on.
+bool following_start(struct daemon *daemon, struct error *error);
+void following_close(struct daemon *daemon);
+
+bool http_start(struct daemon *daemon, struct error *error);
+
+void metrics_write(const struct daemon *daemon, struct evbuffer *out);
