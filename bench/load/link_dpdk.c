@@ -1,0 +1,287 @@
+// A flow is a source port. Requests carry full checksums, as any client's would.
+#include <rte_pci.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "bench/load/route.h"
+#include "client/endpoint.h"
+#include "dataplane/device.h"
+#include "dataplane/eal.h"
+#include "dataplane/neighbour.h"
+
+enum {
+	FIRST_PORT = 10000,
+	MAX_FLOWS = UINT16_MAX - FIRST_PORT,
+	DEFAULT_FLOWS = 1024,
+	RING_SIZE = 1024,
+	RESOLVE_ATTEMPTS = 100,
+};
+
+struct dpdk_link {
+	struct link link;
+	struct device device;
+	bool has_eal, has_device;
+	struct route route;
+	uint16_t flow_count, next_flow;
+
+	// Every request starts as these, whose lengths, source port and checksums are zero.
+	uint8_t headers[MAX_HEADERS_SIZE];
+	size_t network_offset, udp_offset;
+	uint64_t ipv4_sum, udp_sum;
+
+	struct rte_mbuf *received[BURST];
+	size_t received_count;
+};
+
+ALWAYS_INLINE void write_request(struct dpdk_link *link, struct rte_mbuf *mbuf,
+                                 const struct wire_request *header, uint64_t header_sum,
+                                 uint32_t id, const struct request *request)
+{
+	uint8_t *start = rte_pktmbuf_mtod(mbuf, uint8_t *);
+	struct rte_udp_hdr *udp = (struct rte_udp_hdr *)(start + link->udp_offset);
+	struct wire_request *payload = (struct wire_request *)(udp + 1);
+	const uint16_t size = sizeof(*udp) + sizeof(*header) + request->body_size;
+	const rte_be16_t length = htons(size), port = htons(FIRST_PORT + link->next_flow);
+
+	memcpy(start, link->headers, sizeof(link->headers));
+	*payload = *header;
+	payload->id = id;
+	payload->count = request->key_count;
+	rte_memcpy(payload + 1, request->body, request->body_size);
+	if (link->route.server.is_ipv6) {
+		((struct rte_ipv6_hdr *)(start + link->network_offset))->payload_len = length;
+	} else {
+		struct rte_ipv4_hdr *ip = (struct rte_ipv4_hdr *)(start + link->network_offset);
+		const rte_be16_t total = htons(sizeof(*ip) + size);
+
+		ip->total_length = total;
+		ip->hdr_checksum = ~checksum_fold(link->ipv4_sum + total);
+	}
+	udp->src_port = port;
+	udp->dgram_len = length;
+	udp->dgram_cksum = checksum_of_udp(checksum_add(
+		header_sum + id + request->key_count + port + 2 * length, request->body_sum));
+	mbuf->pkt_len = mbuf->data_len = link->udp_offset + size;
+	link->next_flow = link->next_flow + 1 == link->flow_count ? 0 : link->next_flow + 1;
+}
+
+static size_t transmit(struct dpdk_link *link, struct rte_mbuf **mbufs, size_t count)
+{
+	const size_t sent = rte_eth_tx_burst(link->device.port_id, 0, mbufs, count);
+
+	if (sent < count)
+		rte_pktmbuf_free_bulk(mbufs + sent, count - sent);
+	return sent;
+}
+
+static size_t send_burst(struct link *base, const struct wire_request *header,
+                         const struct request *requests, size_t count)
+{
+	struct dpdk_link *link = (struct dpdk_link *)base;
+	struct wire_request blank = *header;
+	struct rte_mbuf *mbufs[BURST];
+
+	blank.id = blank.count = 0;
+	const uint64_t header_sum =
+		checksum_fold(checksum_add_bytes(link->udp_sum, &blank, sizeof(blank)));
+
+	if (rte_pktmbuf_alloc_bulk(link->device.pools[0], mbufs, count))
+		return 0;
+	// The other core read these lines last. Ask for them all before waiting on any.
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(rte_pktmbuf_mtod(mbufs[i], char *), 1);
+		__builtin_prefetch(rte_pktmbuf_mtod_offset(mbufs[i], char *, CACHE_LINE), 1);
+	}
+	for (size_t i = 0; i < count; i++)
+		write_request(link, mbufs[i], &blank, header_sum, header->id + i, &requests[i]);
+	return transmit(link, mbufs, count);
+}
+
+static size_t take_burst(struct dpdk_link *link)
+{
+	rte_pktmbuf_free_bulk(link->received, link->received_count);
+	return link->received_count =
+	               rte_eth_rx_burst(link->device.port_id, 0, link->received, BURST);
+}
+
+// A server on a kernel socket has to find us in turn.
+static void answer_neighbour(struct dpdk_link *link, struct rte_mbuf **mbuf)
+{
+	struct frame frame = {0};
+	const enum verdict verdict = frame_parse(&link->route.station, *mbuf, &frame);
+
+	if (verdict > VERDICT_UDP &&
+	    neighbour_answer(&link->route.station, *mbuf, frame, verdict) == VERDICT_REPLY) {
+		transmit(link, mbuf, 1);
+		*mbuf = NULL;
+	}
+}
+
+static size_t receive_burst(struct link *base, struct datagram *datagrams)
+{
+	struct dpdk_link *link = (struct dpdk_link *)base;
+	const size_t type_at = link->network_offset - 2,
+		     payload_at = link->udp_offset + sizeof(struct rte_udp_hdr);
+	const size_t protocol_at = link->network_offset + (link->route.server.is_ipv6 ? 6 : 9);
+	const size_t received = take_burst(link);
+	size_t count = 0;
+
+	for (size_t i = 0; i < received; i++) {
+		rte_prefetch0(rte_pktmbuf_mtod(link->received[i], char *));
+		rte_prefetch0(rte_pktmbuf_mtod_offset(link->received[i], char *, CACHE_LINE));
+	}
+	for (size_t i = 0; i < received; i++) {
+		uint8_t *start = rte_pktmbuf_mtod(link->received[i], uint8_t *);
+		const struct rte_udp_hdr *udp =
+			(const struct rte_udp_hdr *)(start + link->udp_offset);
+		const size_t end = link->udp_offset + ntohs(udp->dgram_len);
+
+		if (LIKELY(load_u16(start + type_at) == load_u16(link->headers + type_at) &&
+		           start[protocol_at] == IPPROTO_UDP &&
+		           udp->src_port == link->route.server_port && end >= payload_at &&
+		           end <= link->received[i]->data_len))
+			datagrams[count++] =
+				(struct datagram){start + payload_at, end - payload_at};
+		else
+			answer_neighbour(link, &link->received[i]);
+	}
+	return count;
+}
+
+static void close_link(struct link *base)
+{
+	struct dpdk_link *link = (struct dpdk_link *)base;
+
+	rte_pktmbuf_free_bulk(link->received, link->received_count);
+	if (link->has_device)
+		device_stop(&link->device);
+	if (link->has_eal)
+		rte_eal_cleanup();
+	free(link);
+}
+
+static bool read_route(struct route *route, const struct load_settings *settings,
+                       struct error *error)
+{
+	struct prefix_list *own = &route->station.addresses;
+	struct endpoint server;
+
+	if (!settings->address)
+		return fail_as(error, ERROR_USAGE, "over DPDK, --address gives this end's IP/LEN");
+	if (!endpoint_resolve(&server, settings->server, WIRE_PORT, error) ||
+	    !prefix_list_parse(own, settings->address, error))
+		return false;
+	route->next_hop = route->server = prefix_of_sockaddr((struct sockaddr *)&server.address);
+	route->server_port = ((struct sockaddr_in *)&server.address)->sin_port;
+	route->station.vlan = settings->vlan;
+	if (settings->gateway && !prefix_parse(&route->next_hop, settings->gateway, error))
+		return false;
+	if (own->items->is_ipv6 != route->server.is_ipv6 ||
+	    !prefix_list_covers(own, route->next_hop.address, route->next_hop.is_ipv6))
+		return fail_as(error, ERROR_USAGE,
+		               "%s is not in the subnet of --address; give a --gateway that is",
+		               settings->gateway ? settings->gateway : settings->server);
+	return true;
+}
+
+static bool start_device(struct dpdk_link *link, const struct load_settings *settings,
+                         struct error *error)
+{
+	struct rte_pci_addr pci;
+	struct eal_request request = {
+		.arguments = settings->eal.words,
+		.argument_count = settings->eal.count,
+		.pci_devices = &settings->device,
+		.pci_device_count = settings->device && !rte_pci_addr_parse(settings->device, &pci),
+		.memory_mb = 16 + device_memory_mb(1, settings->mtu),
+	};
+	struct device *device = &link->device;
+	char arguments[256];
+
+	// The first CPU, as the daemon polls on the last.
+	sched_getaffinity(0, sizeof(request.cpus), &request.cpus);
+	for (int cpu = CPU_SETSIZE - 1; CPU_COUNT(&request.cpus) > 1; cpu--)
+		CPU_CLR(cpu, &request.cpus);
+	if (settings->vhost && access(settings->vhost, W_OK))
+		return fail(error, "%s: %m; start `ringsided --vhost` first, as the same user",
+		            settings->vhost);
+	if (!(link->has_eal = eal_start(&request, error)))
+		return false;
+	*device = (struct device){.mtu = settings->mtu, .ring_size = RING_SIZE, .queue_count = 1};
+	snprintf(arguments, sizeof(arguments), "path=%s,queue_size=%d,mac=02:00:00:00:74:20",
+	         settings->vhost ? settings->vhost : "", RING_SIZE);
+	link->has_device = settings->vhost ? device_create("net_virtio_user0", arguments,
+	                                                   &device->port_id, error)
+	                                   : device_find(settings->device, &device->port_id, error);
+	return link->has_device && device_start(device, error);
+}
+
+static bool resolve_next_hop(struct dpdk_link *link, struct error *error)
+{
+	for (int attempt = 0; attempt < RESOLVE_ATTEMPTS && !session_was_interrupted(); attempt++) {
+		struct rte_mbuf *mbuf = rte_pktmbuf_alloc(link->device.pools[0]);
+
+		if (mbuf) {
+			route_ask_next_hop(&link->route, mbuf);
+			transmit(link, &mbuf, 1);
+		}
+		for (int waited_ms = 0; waited_ms < 50; waited_ms++, usleep(1000))
+			for (size_t i = take_burst(link); i-- > 0;)
+				if (route_learn_next_hop(&link->route, link->received[i]))
+					return true;
+	}
+	return fail(
+		error,
+		"nothing on this link answers for the server's address; check --server and --vlan");
+}
+
+static void prepare_headers(struct dpdk_link *link)
+{
+	const struct route *route = &link->route;
+	const struct frame frame =
+		route_start_frame(route, link->headers, route->server.address, IPPROTO_UDP);
+
+	((struct rte_udp_hdr *)frame.transport)->dst_port = route->server_port;
+	link->network_offset = frame.network - link->headers;
+	link->udp_offset = frame.transport - link->headers;
+	link->ipv4_sum =
+		checksum_fold(checksum_add_bytes(0, frame.network, sizeof(struct rte_ipv4_hdr)));
+	link->udp_sum = checksum_add(frame_pseudo_sum(&frame, frame.is_ipv6, IPPROTO_UDP),
+	                             route->server_port);
+}
+
+static bool open_link(struct dpdk_link *link, const struct load_settings *settings,
+                      struct error *error)
+{
+	if (settings->flows > MAX_FLOWS || settings->vlan > 4094)
+		return fail_as(error, ERROR_USAGE, "--flows has a limit of %d, and --vlan of 4094",
+		               MAX_FLOWS);
+	if (!read_route(&link->route, settings, error) || !start_device(link, settings, error))
+		return false;
+	link->route.station.mac = link->device.mac;
+	if (!settings->echo && !resolve_next_hop(link, error))
+		return false;
+	prepare_headers(link);
+	link->flow_count = settings->flows ? settings->flows : DEFAULT_FLOWS;
+	link->link.flows = link->flow_count;
+	link->link.max_datagram = settings->mtu - (link->udp_offset - link->network_offset) -
+	                          sizeof(struct rte_udp_hdr);
+	link->link.on_hugepages = rte_eal_has_hugepages();
+	return true;
+}
+
+struct link *link_open_dpdk(const struct load_settings *settings, struct error *error)
+{
+	struct dpdk_link *link = calloc(1, sizeof(*link));
+
+	if (!link) {
+		fail_memory(error);
+		return NULL;
+	}
+	link->link = (struct link){send_burst, receive_burst, close_link,
+	                           settings->vhost ? "vhost-user" : "dpdk", .default_window = 256};
+	if (open_link(link, settings, error))
+		return &link->link;
+	close_link(&link->link);
+	return NULL;
+}
