@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "snapshot/snapshot.h"
+
 const char *const strategy_names[] = {"ring", "balanced", "rendezvous", "jump", "maglev", NULL};
 const char *const changes_names[] = {"staged", "immediate", NULL};
 const char *const on_failure_names[] = {"hold", "skip", NULL};
@@ -33,6 +35,27 @@ void cluster_free(struct cluster *cluster)
 	free(cluster->nodes);
 	cluster->nodes = NULL;
 	cluster->node_count = 0;
+	if (cluster->assignment)
+		snapshot_free(cluster->assignment);
+	free(cluster->assignment);
+	cluster->assignment = NULL;
+}
+
+static bool copy_assignment(struct cluster *copy, const struct snapshot *assignment,
+                            struct error *error)
+{
+	const struct ranges *ranges = &assignment->ranges;
+
+	copy->assignment = calloc(1, sizeof(*copy->assignment));
+	if (!copy->assignment)
+		return fail_memory(error);
+	if (!cluster_copy(&copy->assignment->cluster, &assignment->cluster, error) ||
+	    !ranges_allocate(&copy->assignment->ranges, ranges->count, ranges->width, error))
+		return false;
+	memcpy(copy->assignment->ranges.tokens, ranges->tokens, ranges->count * sizeof(uint64_t));
+	memcpy(copy->assignment->ranges.rows, ranges->rows,
+	       ranges->count * ROW_SIZE(ranges->width));
+	return true;
 }
 
 bool cluster_copy(struct cluster *copy, const struct cluster *cluster, struct error *error)
@@ -40,13 +63,14 @@ bool cluster_copy(struct cluster *copy, const struct cluster *cluster, struct er
 	*copy = *cluster;
 	copy->nodes = NULL;
 	copy->node_count = 0;
-	for (uint32_t i = 0; i < cluster->node_count; i++) {
-		if (!cluster_add_node(copy, &cluster->nodes[i], error)) {
-			cluster_free(copy);
-			return false;
-		}
-	}
-	return true;
+	copy->assignment = NULL;
+	bool ok = !cluster->assignment || copy_assignment(copy, cluster->assignment, error);
+
+	for (uint32_t i = 0; ok && i < cluster->node_count; i++)
+		ok = cluster_add_node(copy, &cluster->nodes[i], error);
+	if (!ok)
+		cluster_free(copy);
+	return ok;
 }
 
 // Names go into logs, tables and terminals, where control characters would not stay text.

@@ -52,6 +52,8 @@ struct cluster {
 	uint32_t safety_window_ms, grace_ms;
 	struct node *nodes; // in order of id, bytewise, after cluster_finish()
 	uint32_t node_count, last_position;
+	// The table that its file gave, or NULL. Only ranges, ids and numbers are set. Not stored.
+	struct snapshot *assignment;
 };
 
 static inline bool strategy_has_partitions(enum strategy strategy)

@@ -104,6 +104,15 @@ static void write_nodes(struct writer *writer, const struct snapshot *snapshot)
 	}
 }
 
+// Adds the value to a set of bits. False if it was there.
+static bool take_once(uint8_t *taken, uint16_t value)
+{
+	const bool is_free = !(taken[value / 8] & 1 << value % 8);
+
+	taken[value / 8] |= 1 << value % 8;
+	return is_free;
+}
+
 static bool read_nodes(struct reader *reader, struct snapshot *snapshot, struct error *error)
 {
 	struct cluster *cluster = &snapshot->cluster;
@@ -118,15 +127,56 @@ static bool read_nodes(struct reader *reader, struct snapshot *snapshot, struct 
 		node.id = (char *)take_text(reader);
 		node.zone = (char *)take_text(reader);
 		node.address = (char *)take_text(reader);
-		if (node.number == NO_NODE || taken[node.number / 8] & 1 << node.number % 8)
+		if (node.number == NO_NODE || !take_once(taken, node.number))
 			return fail(error, "node number %u is not free", node.number);
-		taken[node.number / 8] |= 1 << node.number % 8;
 		if (i && strcmp(cluster->nodes[i - 1].id, node.id) >= 0)
 			return fail(error, "nodes are out of order");
 		if (!cluster_add_node(cluster, &node, error))
 			return false;
 	}
 	snapshot->record.node_count = count;
+	return true;
+}
+
+static bool has_partitions(const struct snapshot *snapshot)
+{
+	return strategy_has_partitions(snapshot->cluster.strategy);
+}
+
+static void write_partitions(struct writer *writer, const struct snapshot *snapshot)
+{
+	put_number(writer, snapshot->cluster.partitions, 4);
+}
+
+static bool read_partitions(struct reader *reader, struct snapshot *snapshot, struct error *error)
+{
+	snapshot->cluster.partitions = take_number(reader, 4);
+	return snapshot->cluster.partitions || fail(error, "no partitions");
+}
+
+static bool has_order(const struct snapshot *snapshot)
+{
+	return strategy_has_order(snapshot->cluster.strategy);
+}
+
+static void write_order(struct writer *writer, const struct snapshot *snapshot)
+{
+	for (uint32_t i = 0; i < snapshot->cluster.node_count; i++)
+		put_number(writer, snapshot->cluster.nodes[i].position, 2);
+}
+
+static bool read_order(struct reader *reader, struct snapshot *snapshot, struct error *error)
+{
+	struct cluster *cluster = &snapshot->cluster;
+	uint8_t taken[(UINT16_MAX + 1) / 8] = {1}; // positions count from 1
+
+	for (uint32_t i = 0; i < cluster->node_count; i++) {
+		const uint16_t position = take_number(reader, 2);
+
+		if (position > cluster->node_count || !take_once(taken, position))
+			return fail(error, "position %u is not free", position);
+		cluster->nodes[i].position = position;
+	}
 	return true;
 }
 
@@ -188,6 +238,8 @@ const struct section sections[] = {
 	{"PAST", false, NULL, write_history, read_history},
 	{"RING", true, NULL, write_settings, read_settings},
 	{"NODE", true, NULL, write_nodes, read_nodes},
+	{"PART", true, has_partitions, write_partitions, read_partitions},
+	{"ORDR", true, has_order, write_order, read_order},
 	{"TABL", true, NULL, write_table, read_table},
 };
 const size_t section_count = COUNT_OF(sections);

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "snapshot/config/cluster_assignment.h"
 #include "snapshot/config/cluster_file.h"
 #include "snapshot/config/document.h"
 #include "snapshot/config/text.h"
@@ -10,12 +11,12 @@ enum node_key { ID, ADDRESS, ZONE, WEIGHT, NODE_KEY_COUNT };
 static const char *const node_keys[] = {"id", "address", "zone", "weight", NULL};
 
 enum setting {
-	NAME, NUMBER, REPLICAS, STRATEGY, VNODES, HASH, SEED, HASH_TAG,
-	CHANGES, ON_FAILURE, SAFETY_WINDOW, GRACE, NODES,
+	NAME, NUMBER, REPLICAS, STRATEGY, VNODES, PARTITIONS, HASH, SEED, HASH_TAG,
+	CHANGES, ON_FAILURE, SAFETY_WINDOW, GRACE, NODES, ASSIGNMENT,
 };
 static const char *const setting_keys[] = {
-	"name", "number", "replicas", "strategy", "vnodes", "hash", "seed", "hash_tag",
-	"changes", "on_failure", "safety_window", "grace", "nodes", NULL,
+	"name", "number", "replicas", "strategy", "vnodes", "partitions", "hash", "seed", "hash_tag",
+	"changes", "on_failure", "safety_window", "grace", "nodes", "assignment", NULL,
 };
 // clang-format on
 
@@ -126,6 +127,8 @@ static bool set(struct cluster *cluster, enum setting setting, const char *text,
 		return text_to_choice(text, strategy_names, &cluster->strategy, error);
 	case VNODES:
 		return to_u32(text, 1, MAX_TOKENS, &cluster->vnodes, error);
+	case PARTITIONS:
+		return to_u32(text, 1, MAX_PARTITIONS, &cluster->partitions, error);
 	case HASH:
 		return to_hash_function(text, &cluster->hasher.function, error);
 	case SEED:
@@ -145,6 +148,7 @@ static bool set(struct cluster *cluster, enum setting setting, const char *text,
 		return text_to_duration(text, &cluster->grace_ms, error);
 	case NAME:
 	case NODES:
+	case ASSIGNMENT:
 		break;
 	}
 	return true;
@@ -162,6 +166,8 @@ static bool read_setting(struct document *document, const char *key, struct posi
 		return false;
 	if (setting == NODES)
 		return document_list(document, key, read_node, reading->cluster);
+	if (setting == ASSIGNMENT)
+		return assignment_read(document, reading->cluster);
 	if (!document_scalar(document, key, &text))
 		return false;
 	if (setting == ON_FAILURE)

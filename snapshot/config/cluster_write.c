@@ -1,6 +1,8 @@
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
+#include "snapshot/config/cluster_assignment.h"
 #include "snapshot/config/cluster_file.h"
 #include "snapshot/config/text.h"
 
@@ -18,6 +20,23 @@ static json_t *node_of(const struct node *node)
 	                 whole ? json_integer((json_int_t)node->weight) : json_real(node->weight));
 }
 
+static json_t *nodes_of(const struct cluster *cluster)
+{
+	uint16_t *order = cluster_file_order(cluster);
+	json_t *nodes = order ? json_array() : NULL;
+
+	for (uint32_t i = 0; nodes && i < cluster->node_count; i++) {
+		const uint32_t index = strategy_has_order(cluster->strategy) ? order[i] : i;
+
+		if (json_array_append_new(nodes, node_of(&cluster->nodes[index]))) {
+			json_decref(nodes);
+			nodes = NULL;
+		}
+	}
+	free(order);
+	return nodes;
+}
+
 // Many JSON readers round numbers above 2^53, and a rounded seed would move every key.
 static json_t *seed_of(uint64_t seed)
 {
@@ -29,21 +48,15 @@ json_t *cluster_file_of(const struct snapshot *snapshot)
 	const struct cluster *cluster = &snapshot->cluster;
 	const char tag[3] = {cluster->hasher.tag[0], cluster->hasher.tag[1]};
 	char window[NUMBER_TEXT_SIZE], grace[NUMBER_TEXT_SIZE];
-	json_t *nodes = json_array();
 
-	for (uint32_t i = 0; i < cluster->node_count; i++) {
-		if (json_array_append_new(nodes, node_of(&cluster->nodes[i]))) {
-			json_decref(nodes);
-			return NULL;
-		}
-	}
 	// clang-format off
-	return json_pack("{ss si si ss si ss so ss* ss ss ss ss so}",
+	json_t *file = json_pack("{ss si si ss si si ss so ss* ss ss ss ss so}",
 		"name", cluster->name,
 		"number", cluster->number,
 		"replicas", cluster->replicas,
 		"strategy", strategy_names[cluster->strategy],
 		"vnodes", cluster->vnodes,
+		"partitions", cluster->partitions,
 		"hash", hash_function_name(cluster->hasher.function),
 		"seed", seed_of(cluster->hasher.seed),
 		"hash_tag", unless_empty(tag),
@@ -51,8 +64,17 @@ json_t *cluster_file_of(const struct snapshot *snapshot)
 		"on_failure", on_failure_names[cluster->on_failure],
 		"safety_window", text_of_duration(window, cluster->safety_window_ms),
 		"grace", text_of_duration(grace, cluster->grace_ms),
-		"nodes", nodes);
+		"nodes", nodes_of(cluster));
 	// clang-format on
+
+	if (!strategy_has_partitions(cluster->strategy))
+		json_object_del(file, "partitions");
+	if (cluster->strategy == STRATEGY_BALANCED && snapshot->ranges.count &&
+	    json_object_set_new(file, "assignment", assignment_of(snapshot))) {
+		json_decref(file);
+		return NULL;
+	}
+	return file;
 }
 
 // Whether every YAML reader takes the text, unquoted, for the same string.
@@ -124,20 +146,32 @@ static void print_flow(FILE *out, json_t *value)
 	}
 }
 
-void cluster_file_print(FILE *out, const json_t *file)
+static void print_block(FILE *out, json_t *mapping, int indent)
 {
 	const char *key;
 	json_t *value, *item;
 	size_t index;
 
-	json_object_foreach((json_t *)file, key, value) {
-		fprintf(out, json_array_size(value) ? "%s:" : "%s: ", key);
-		if (!json_array_size(value))
+	json_object_foreach(mapping, key, value) {
+		fprintf(out, "%*s%s:", indent, "", key);
+		if (json_is_object(value)) {
+			fputc('\n', out);
+			print_block(out, value, indent + 2);
+			continue;
+		}
+		if (!json_array_size(value)) {
+			fputc(' ', out);
 			print_flow(out, value);
+		}
 		json_array_foreach(value, index, item) {
-			fputs("\n  - ", out);
+			fprintf(out, "\n%*s  - ", indent, "");
 			print_flow(out, item);
 		}
 		fputc('\n', out);
 	}
+}
+
+void cluster_file_print(FILE *out, const json_t *file)
+{
+	print_block(out, (json_t *)file, 0);
 }

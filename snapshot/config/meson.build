@@ -1,5 +1,6 @@
 config_library = static_library(
   'config',
+  'cluster_assignment.c',
   'cluster_read.c',
   'cluster_write.c',
   'document.c',

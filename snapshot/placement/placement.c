@@ -2,22 +2,40 @@
 
 #include <stdlib.h>
 
+#include "snapshot/placement/partitions.h"
 #include "snapshot/placement/strategy.h"
 
 static strategy_fn *const strategies[STRATEGY_COUNT] = {
 	[STRATEGY_RING] = ring_place,
+	[STRATEGY_BALANCED] = balanced_place,
+	[STRATEGY_RENDEZVOUS] = rendezvous_place,
+	[STRATEGY_JUMP] = jump_place,
+	[STRATEGY_MAGLEV] = maglev_place,
 };
+
+bool placing_allocate_partitions(const struct placing *placing, struct ranges *ranges,
+                                 struct error *error)
+{
+	const uint32_t partitions = placing->cluster->partitions;
+
+	if (!ranges_allocate(ranges, partitions, placing->cluster->replicas, error))
+		return false;
+	for (uint32_t i = 0; i < partitions; i++)
+		ranges->tokens[i] = parts_last_hash(i + 1, partitions);
+	return true;
+}
 
 void placing_write_row(const struct placing *placing, uint8_t *row, unsigned width,
                        const uint16_t *owners, unsigned count)
 {
+	const uint16_t *zones = placing->diversity.zone_of;
 	bool zone_repeats = false;
 
 	for (unsigned i = 0; i < count; i++) {
 		row_set_mark(row, i, i ? ROLE_REPLICA : ROLE_PRIMARY);
 		row_set_node(row, width, i, owners[i]);
 		for (unsigned j = 0; j < i; j++)
-			zone_repeats |= placing->zones[owners[i]] == placing->zones[owners[j]];
+			zone_repeats |= zones[owners[i]] == zones[owners[j]];
 	}
 	// A cluster without zones has asked for no diversity, so it is not short of any.
 	if (zone_repeats && !*placing->cluster->nodes[0].zone)
@@ -82,28 +100,48 @@ bool placement_renumber(struct snapshot *next, const struct snapshot *previous, 
 	return ok || fail_memory(error);
 }
 
+// Numbers are indexes at first, and positions run from 1 without gaps.
+static bool number_nodes(struct cluster *cluster, struct error *error)
+{
+	uint16_t *order = cluster_file_order(cluster);
+
+	if (!order)
+		return fail_memory(error);
+	for (uint32_t i = 0; i < cluster->node_count; i++) {
+		cluster->nodes[i].number = (uint16_t)i;
+		cluster->nodes[order[i]].position = i + 1;
+	}
+	free(order);
+	return true;
+}
+
+static bool place(struct snapshot *next, const struct placing *placing, struct error *error)
+{
+	const struct cluster *cluster = placing->cluster;
+
+	if (!placing->diversity.length)
+		return ranges_allocate(&next->ranges, 0, cluster->replicas, error);
+	next->from_scratch = cluster->strategy == STRATEGY_BALANCED &&
+	                     !balanced_start(cluster, placing->previous);
+	return strategies[cluster->strategy](placing, &next->ranges, error);
+}
+
 bool placement_compile(struct snapshot *next, const struct cluster *cluster,
                        const struct snapshot *previous, struct error *error)
 {
 	struct placing placing = {.cluster = cluster, .previous = previous};
+	struct cluster settled = *cluster;
 
+	settled.assignment = NULL; // the new table supersedes it
 	*next = (struct snapshot){.record.node_count = cluster->node_count};
-	if (!strategies[cluster->strategy])
-		return fail(error, "strategy %s is not available",
-		            strategy_names[cluster->strategy]);
-	if (!cluster_copy(&next->cluster, cluster, error))
+	if (!cluster_copy(&next->cluster, &settled, error))
 		return false;
-	for (uint32_t i = 0; i < cluster->node_count; i++)
-		next->cluster.nodes[i].number = (uint16_t)i;
-
-	uint16_t *zones = cluster_zone_indexes(cluster, &placing.zone_count);
-
-	placing.zones = zones;
-	const bool ok = (zones || fail_memory(error)) &&
-	                strategies[cluster->strategy](&placing, &next->ranges, error) &&
+	const bool ok = number_nodes(&next->cluster, error) &&
+	                diversity_init(&placing.diversity, cluster, error) &&
+	                place(next, &placing, error) &&
 	                (!previous || placement_renumber(next, previous, error));
 
-	free(zones);
+	diversity_free(&placing.diversity);
 	if (!ok)
 		snapshot_free(next);
 	return ok;

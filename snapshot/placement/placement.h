@@ -4,7 +4,8 @@
 #include "snapshot/snapshot.h"
 
 // Makes an unpublished snapshot (epoch 0) of a copy of the finished cluster. `previous` is the
-// ring's current snapshot, or NULL; nodes that it has keep their numbers.
+// ring's current snapshot, or NULL; nodes that it has keep their numbers. `balanced` starts
+// from its table, or else from the cluster's assignment.
 bool placement_compile(struct snapshot *next, const struct cluster *cluster,
                        const struct snapshot *previous, struct error *error);
 

@@ -94,10 +94,25 @@ static bool sweep_start(struct sweep *sweep, const uint16_t *nodes, size_t count
 	return true;
 }
 
+bool ring_write_rows(const struct placing *placing, struct ranges *ranges, const uint16_t *nodes,
+                     struct error *error)
+{
+	const struct cluster *cluster = placing->cluster;
+	struct sweep sweep = {.zones = placing->diversity.zone_of, .replicas = cluster->replicas};
+
+	if (!sweep_start(&sweep, nodes, ranges->count, cluster->node_count))
+		return fail_memory(error);
+	for (size_t rank = ranges->count; rank-- > 0;) {
+		sweep_back(&sweep, nodes[rank]);
+		placing_write_row(placing, ranges_row(ranges, rank), ranges->width, sweep.owners,
+		                  sweep.count);
+	}
+	return true;
+}
+
 bool ring_place(const struct placing *placing, struct ranges *ranges, struct error *error)
 {
 	const struct cluster *cluster = placing->cluster;
-	struct sweep sweep = {.zones = placing->zones, .replicas = cluster->replicas};
 	uint64_t count = 0;
 
 	for (uint32_t i = 0; i < cluster->node_count; i++)
@@ -114,15 +129,9 @@ bool ring_place(const struct placing *placing, struct ranges *ranges, struct err
 	if (!nodes)
 		return fail_memory(error);
 	make_tokens(cluster, ranges->tokens, nodes);
-	const bool ok =
-		tokens_sort(ranges->tokens, nodes, count, error) &&
-		(sweep_start(&sweep, nodes, count, cluster->node_count) || fail_memory(error));
+	const bool ok = tokens_sort(ranges->tokens, nodes, count, error) &&
+	                ring_write_rows(placing, ranges, nodes, error);
 
-	for (size_t rank = count; ok && rank-- > 0;) {
-		sweep_back(&sweep, nodes[rank]);
-		placing_write_row(placing, ranges_row(ranges, rank), ranges->width, sweep.owners,
-		                  sweep.count);
-	}
 	free(nodes);
 	return ok;
 }

@@ -1,0 +1,1 @@
+executable('placement-bench', 'main.c', dependencies: placement)
