@@ -118,6 +118,7 @@ static struct rte_eth_conf negotiate(struct device *device, const struct rte_eth
 	device->queue_count =
 		min_u64(device->queue_count, min_u64(info->max_rx_queues, info->max_tx_queues));
 	device->checksum_offload = conf.txmode.offloads & RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
+	device->copies_frames = !strcmp(info->driver_name, "net_vhost");
 	device->has_rss = device->queue_count > 1 && hashes;
 	device->from_kernel = !strcmp(info->driver_name, "net_af_xdp") ||
 	                      !strcmp(info->driver_name, "net_af_packet");

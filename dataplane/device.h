@@ -16,7 +16,8 @@ struct device {
 
 	bool checksum_offload;
 	bool has_rss;
-	bool from_kernel; // its frames come from a kernel interface, unfinished checksums and all
+	bool copies_frames; // on the polling core, which leaves them in its cache
+	bool from_kernel;   // its frames come from a kernel interface, unfinished checksums and all
 	struct rte_ether_addr mac;
 	struct rte_mempool *pools[MAX_DEVICE_QUEUES]; // a queue's own, as AF_XDP needs
 };

@@ -23,6 +23,7 @@ dataplane_library = static_library(
   'eal.c',
   'epochs.c',
   'neighbour.c',
+  'parse.c',
   'port.c',
   'queue_device.c',
   'queue_socket.c',

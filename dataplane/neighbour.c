@@ -5,6 +5,9 @@
 #include <netinet/ip_icmp.h>
 #include <rte_arp.h>
 
+#include "dataplane/parse.h"
+#include "dataplane/turn.h"
+
 enum {
 	SHORTEST_FRAME = RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN,
 	ICMP_HEADER_SIZE = 8,
@@ -14,7 +17,7 @@ enum {
 // Virtual links do not pad, and a device that does might pad with what the buffer held before.
 static enum verdict finish(const struct station *station, struct rte_mbuf *mbuf, uint8_t *end)
 {
-	frame_turn_ether(station, mbuf, end);
+	turn_ether(station, mbuf, end);
 	if (mbuf->data_len < SHORTEST_FRAME) {
 		memset(end, 0, SHORTEST_FRAME - mbuf->data_len);
 		mbuf->pkt_len = mbuf->data_len = SHORTEST_FRAME;
@@ -45,23 +48,23 @@ static enum verdict answer_arp(const struct station *station, struct rte_mbuf *m
 }
 
 static enum verdict finish_icmp(const struct station *station, struct rte_mbuf *mbuf,
-                                const struct frame *frame, uint8_t type)
+                                struct frame frame, uint8_t type)
 {
-	frame->transport[0] = type;
-	store_u16(frame->transport + 2, 0);
-	store_u16(frame->transport + 2, ~frame_icmp_sum(frame));
-	return finish(station, mbuf, frame->transport + frame->transport_size);
+	frame_transport(frame)[0] = type;
+	store_u16(frame_transport(frame) + 2, 0);
+	store_u16(frame_transport(frame) + 2, ~frame_icmp_sum(frame));
+	return finish(station, mbuf, frame_transport(frame) + frame.transport_size);
 }
 
 static enum verdict answer_solicitation(const struct station *station, struct rte_mbuf *mbuf,
-                                        struct frame *frame)
+                                        struct frame frame)
 {
 	static const uint8_t all_nodes[16] = {0xff, 2, [15] = 1}, unspecified[16];
-	struct rte_ipv6_hdr *ip = (struct rte_ipv6_hdr *)frame->network;
-	uint8_t *target = frame->transport + ICMP_HEADER_SIZE, *option = target + 16;
-	uint8_t *source = frame_source(frame, true);
+	struct rte_ipv6_hdr *ip = (struct rte_ipv6_hdr *)frame.network;
+	uint8_t *target = frame_transport(frame) + ICMP_HEADER_SIZE, *option = target + 16;
+	uint8_t *source = frame_source(frame);
 
-	if (frame->transport_size < sizeof(struct nd_neighbor_solicit) ||
+	if (frame.transport_size < sizeof(struct nd_neighbor_solicit) ||
 	    ip->hop_limits != ON_LINK_HOP_LIMIT)
 		return DROP_BAD_HEADER;
 	if (!prefix_list_find(&station->addresses, target, true))
@@ -78,13 +81,13 @@ static enum verdict answer_solicitation(const struct station *station, struct rt
 		rte_pktmbuf_mtod(mbuf, struct rte_ether_hdr *)->src_addr =
 			(struct rte_ether_addr){{0x33, 0x33, 0, 0, 0, 1}};
 	}
-	memcpy(frame_destination(frame, true), target, 16);
-	memcpy(frame->transport + 4, &flags, sizeof(flags));
+	memcpy(frame_destination(frame), target, 16);
+	memcpy(frame_transport(frame) + 4, &flags, sizeof(flags));
 	option[0] = ND_OPT_TARGET_LINKADDR;
 	option[1] = 1; // eight bytes long
 	memcpy(option + 2, &station->mac, RTE_ETHER_ADDR_LEN);
-	frame->transport_size = option + 8 - frame->transport;
-	frame_turn_ip(frame, true);
+	frame.transport_size = option + 8 - frame_transport(frame);
+	turn_ip(frame, IPPROTO_ICMPV6);
 	ip->hop_limits = ON_LINK_HOP_LIMIT;
 	return finish_icmp(station, mbuf, frame, ND_NEIGHBOR_ADVERT);
 }
@@ -96,18 +99,17 @@ enum verdict neighbour_answer(const struct station *station, struct rte_mbuf *mb
 		return answer_arp(station, mbuf, frame.network);
 	if (frame.transport_size < ICMP_HEADER_SIZE)
 		return DROP_TRUNCATED;
-	if (frame_icmp_sum(&frame) != 0xffff)
+	if (frame_icmp_sum(frame) != 0xffff)
 		return DROP_BAD_CHECKSUM;
-	const uint8_t type = frame.transport[0], code = frame.transport[1];
+	const uint8_t type = frame_transport(frame)[0], code = frame_transport(frame)[1];
 
 	if (frame.is_ipv6 && type == ND_NEIGHBOR_SOLICIT && !code)
-		return answer_solicitation(station, mbuf, &frame);
+		return answer_solicitation(station, mbuf, frame);
 	if (type != (frame.is_ipv6 ? ICMP6_ECHO_REQUEST : ICMP_ECHO) || code)
 		return DROP_OTHER_PROTOCOL;
-	verdict = frame_check_addresses(station, &frame, frame.is_ipv6);
+	verdict = station_admits(station, frame);
 	if (verdict < DROP_COUNT)
 		return verdict;
-	frame_turn_ip(&frame, frame.is_ipv6);
-	return finish_icmp(station, mbuf, &frame,
-	                   frame.is_ipv6 ? ICMP6_ECHO_REPLY : ICMP_ECHOREPLY);
+	turn_ip(frame, frame.is_ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP);
+	return finish_icmp(station, mbuf, frame, frame.is_ipv6 ? ICMP6_ECHO_REPLY : ICMP_ECHOREPLY);
 }

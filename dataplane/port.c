@@ -107,7 +107,8 @@ static bool start_device(struct port *port, struct error *error)
 	port->station.accept_unfinished_checksums =
 		device->from_kernel && !port->config.strict_checksums;
 	for (uint16_t i = 0; i < device->queue_count; i++)
-		queue_init_device(&port->queues[i], &port->station, device->port_id, i);
+		queue_init_device(&port->queues[i], &port->station, device->port_id, i,
+		                  !device->copies_frames);
 	return port->config.kind != PORT_INTERFACE || xdp_divert(&port->xdp, &port->station, error);
 }
 

@@ -1,7 +1,7 @@
 // A queue is one worker's share of a port: a pair of device queues, or a socket.
 #pragma once
 
-#include "dataplane/frame.h"
+#include "dataplane/parse.h"
 #include "engine/responder.h"
 
 struct queue {
@@ -15,7 +15,9 @@ struct queue {
 	int fd; // a socket to sleep on, or -1
 	struct socket_burst *socket_burst;
 	uint16_t port_id, queue_id;
+	bool prefetch;
 	struct rte_mbuf *mbufs[BURST];
+	struct parser parser;
 
 	// The worker writes, metrics read. At rest, received = sent + drops + responder.silences.
 	alignas(CACHE_LINE) counter_t received;
@@ -25,7 +27,7 @@ struct queue {
 
 // Each fills in a zeroed queue.
 void queue_init_device(struct queue *queue, const struct station *station, uint16_t port_id,
-                       uint16_t queue_id);
+                       uint16_t queue_id, bool prefetch);
 bool queue_init_socket(struct queue *queue, const struct station *station,
                        const struct sockaddr *address, socklen_t size, bool shared,
                        struct error *error);

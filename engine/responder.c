@@ -11,44 +11,41 @@ struct batch {
 	struct ring_counters *counters;
 	struct wire_reply header; // what its replies have in common
 
+	// A gathered request's count has been lowered to the number of its hashes.
 	size_t hash_count, request_count;
-	struct {
-		struct datagram *datagram;
-		size_t hash_count;
-	} requests[BURST];
+	struct datagram *requests[BURST];
 };
 
-static const struct wire_reply header_without_ring = {.magic = WIRE_MAGIC, .version = WIRE_VERSION};
+static const struct wire_reply header_without_ring;
 
-// Replaces the request's header. Its body is left for the caller to overwrite.
-ALWAYS_INLINE struct wire_reply *write_header(struct datagram *datagram,
-                                              const struct wire_reply *common)
+// Turns the request's header into a reply's. Magic, id, ring number and count stay as they are, and
+// the body is left for the caller to overwrite.
+ALWAYS_INLINE struct wire_reply *write_header(uint8_t *bytes, const struct wire_reply *common)
 {
-	const struct wire_request *request = (const struct wire_request *)datagram->bytes;
-	struct wire_reply *reply = (struct wire_reply *)datagram->bytes;
-	const uint8_t operation = request->operation | WIRE_REPLY;
-	const uint32_t id = request->id;
+	const struct wire_request *request = (const struct wire_request *)bytes;
+	struct wire_reply *reply = (struct wire_reply *)bytes;
+	const size_t shared_from = offsetof(struct wire_reply, epoch);
 	const uint64_t epoch = request->epoch;
-	uint8_t flags = request->flags & WIRE_FULL;
 
+	reply->operation |= WIRE_REPLY;
+	reply->status = WIRE_OK;
 	if (UNLIKELY(epoch != common->epoch) && epoch && common->epoch)
-		flags |= epoch < common->epoch ? WIRE_CLIENT_OLDER : WIRE_CLIENT_NEWER;
-	*reply = *common;
-	reply->operation = operation;
-	reply->flags = flags;
-	reply->id = id;
-	datagram->size = WIRE_HEADER_SIZE;
+		reply->flags |= epoch < common->epoch ? WIRE_CLIENT_OLDER : WIRE_CLIENT_NEWER;
+	memcpy(bytes + shared_from, (const uint8_t *)common + shared_from,
+	       sizeof(*reply) - shared_from);
 	return reply;
 }
 
 static void refuse(struct batch *batch, struct datagram *datagram, const struct wire_reply *common,
                    enum wire_status status)
 {
-	const uint16_t ring_number = ((const struct wire_request *)datagram->bytes)->ring_number;
-	struct wire_reply *reply = write_header(datagram, common);
+	((struct wire_request *)datagram->bytes)->flags &= WIRE_FULL;
+	struct wire_reply *reply = write_header(datagram->bytes, common);
 
-	reply->ring_number = ring_number;
+	reply->version = WIRE_VERSION;
 	reply->status = (uint8_t)status;
+	reply->count = 0;
+	datagram->size = WIRE_HEADER_SIZE;
 	counter_add(&batch->responder->replies[status], 1);
 }
 
@@ -56,8 +53,9 @@ static void refuse(struct batch *batch, struct datagram *datagram, const struct 
 static void finish_items(struct batch *batch, struct datagram *datagram, size_t size, size_t count,
                          size_t room, bool out_of_room)
 {
-	struct wire_reply *reply = write_header(datagram, &batch->header);
+	struct wire_reply *reply = write_header(datagram->bytes, &batch->header);
 
+	reply->ring_number = batch->header.ring_number;
 	reply->count = (uint16_t)count;
 	reply->room = (uint16_t)room;
 	reply->status = out_of_room && !count ? WIRE_NO_ROOM : WIRE_OK;
@@ -87,12 +85,11 @@ static size_t write_full_row(const struct view *view, const uint8_t *row, uint8_
 	return size;
 }
 
-// Returns the number of rows that fitted.
-static size_t reply_in_full(struct batch *batch, struct datagram *datagram, const uint8_t *rows,
-                            size_t count)
+// Returns the number of rows that did not fit.
+static __attribute__((noinline)) size_t
+reply_in_full(struct batch *batch, struct datagram *datagram, const uint8_t *rows, size_t count)
 {
 	const struct view *view = batch->view;
-	const bool any_asked = ((const struct wire_request *)datagram->bytes)->count;
 	size_t size = WIRE_HEADER_SIZE, done = 0;
 
 	for (; done < count; done++) {
@@ -105,8 +102,8 @@ static size_t reply_in_full(struct batch *batch, struct datagram *datagram, cons
 		size += written;
 	}
 	finish_items(batch, datagram, size, done,
-	             2 + (size_t)view->table.width * (1 + view->roster.longest_record), any_asked);
-	return done;
+	             2 + (size_t)view->table.width * (1 + view->roster.longest_record), count);
+	return count - done;
 }
 
 static void answer_gathered(struct batch *batch)
@@ -115,37 +112,34 @@ static void answer_gathered(struct batch *batch)
 		return;
 	struct responder *responder = batch->responder;
 	const struct wire_reply header = batch->header;
-	const size_t row_size = batch->view->table.row_size, request_count = batch->request_count;
+	const size_t row_size = batch->view->table.row_size;
+	struct datagram *const *end = batch->requests + batch->request_count;
 	const uint8_t *rows = responder->rows;
-	size_t lookups = 0, compact_replies = 0, from_old_epochs = 0;
 
 	table_find_batch(&batch->view->table, responder->hashes, batch->hash_count,
 	                 responder->rows);
-	for (size_t i = 0; i < request_count; i++) {
-		struct datagram *datagram = batch->requests[i].datagram;
-		const struct wire_request *request = (const struct wire_request *)datagram->bytes;
-		const size_t count = batch->requests[i].hash_count, size = count * row_size;
+	for (struct datagram *const *each = batch->requests; each < end; each++) {
+		uint8_t *bytes = (*each)->bytes;
+		const struct wire_request *request = (const struct wire_request *)bytes;
+		const size_t size = request->count * row_size;
 
-		from_old_epochs += request->epoch - 1 < header.epoch - 1; // 0 is no epoch at all
+		if (UNLIKELY(request->epoch < header.epoch) && request->epoch)
+			counter_add(&batch->counters->old_epoch_requests, 1);
 		if (UNLIKELY(request->flags & WIRE_FULL)) {
-			lookups += reply_in_full(batch, datagram, rows, count);
+			batch->hash_count -= reply_in_full(batch, *each, rows, request->count);
+			batch->request_count--; // it has been counted
 		} else {
-			struct wire_reply *reply = write_header(datagram, &header);
-
-			reply->count = (uint16_t)count;
-			if (size == ROW_SIZE(3)) // the commonest reply, without a call
-				memcpy(reply + 1, rows, ROW_SIZE(3));
+			(*each)->size = WIRE_HEADER_SIZE + size;
+			write_header(bytes, &header);
+			if (LIKELY(size == ROW_SIZE(3))) // the commonest reply, without a call
+				memcpy(bytes + WIRE_HEADER_SIZE, rows, ROW_SIZE(3));
 			else
-				memcpy(reply + 1, rows, size);
-			datagram->size = WIRE_HEADER_SIZE + size;
-			lookups += count;
-			compact_replies++;
+				memcpy(bytes + WIRE_HEADER_SIZE, rows, size);
 		}
 		rows += size;
 	}
-	counter_add(&responder->replies[WIRE_OK], compact_replies);
-	counter_add(&batch->counters->lookups, lookups);
-	counter_add(&batch->counters->old_epoch_requests, from_old_epochs);
+	counter_add(&responder->replies[WIRE_OK], batch->request_count);
+	counter_add(&batch->counters->lookups, batch->hash_count);
 	batch->hash_count = batch->request_count = 0;
 }
 
@@ -158,8 +152,6 @@ static void select_slot(struct batch *batch, size_t slot)
 	batch->view = view;
 	batch->counters = &batch->responder->rings[slot];
 	batch->header = (struct wire_reply){
-		.magic = WIRE_MAGIC,
-		.version = WIRE_VERSION,
 		.ring_number = view->ring_number,
 		.epoch = view->epoch,
 		.lineage = view->lineage,
@@ -249,8 +241,8 @@ ALWAYS_INLINE enum wire_status gather_lookup(struct batch *batch, struct datagra
 
 	if (UNLIKELY(status != WIRE_OK))
 		return status;
-	batch->requests[batch->request_count].datagram = datagram;
-	batch->requests[batch->request_count++].hash_count = count;
+	((struct wire_request *)datagram->bytes)->count = (uint16_t)count;
+	batch->requests[batch->request_count++] = datagram;
 	batch->hash_count += count;
 	return WIRE_OK;
 }
@@ -349,9 +341,15 @@ ALWAYS_INLINE bool is_request(struct responder *responder, const struct datagram
 	return false;
 }
 
-ALWAYS_INLINE void accept_request(struct batch *batch, struct datagram *datagram)
+static __attribute__((noinline, flatten)) void accept_any(struct batch *batch,
+                                                          struct datagram *datagram)
 {
 	const struct wire_request *request = (const struct wire_request *)datagram->bytes;
+
+	if (UNLIKELY(!is_request(batch->responder, datagram))) {
+		datagram->size = 0;
+		return;
+	}
 	enum wire_status status = check_and_select(batch, datagram);
 
 	if (UNLIKELY(status != WIRE_OK)) {
@@ -367,9 +365,49 @@ ALWAYS_INLINE void accept_request(struct batch *batch, struct datagram *datagram
 	}
 }
 
+// A short cut through accept_any() for a run of the commonest request: one short key, for the ring
+// being gathered, with room for a compact reply. Returns the first datagram that is something else.
+static __attribute__((noinline, flatten)) struct datagram *
+accept_single_keys(struct batch *batch, struct datagram *datagram, const struct datagram *end)
+{
+	const struct view *view = batch->view;
+
+	if (!view || !hasher_is_plain(&view->hasher) ||
+	    batch->hash_count + BURST > COUNT_OF(batch->responder->hashes))
+		return datagram;
+	struct wire_request wanted = wire_request_header(WIRE_KEYS, view->ring_number);
+
+	wanted.count = 1;
+	const size_t ring_at = offsetof(struct wire_request, ring_number);
+	const uint64_t start = load_u64(&wanted), seed = view->hasher.seed;
+	const uint32_t ring_and_count = load_u32((uint8_t *)&wanted + ring_at);
+	const size_t least_size = WIRE_HEADER_SIZE + view->table.row_size;
+	uint64_t *hash = batch->responder->hashes + batch->hash_count;
+	struct datagram *first = datagram;
+
+	for (; datagram < end; datagram++) {
+		const uint8_t *bytes = datagram->bytes, *key = bytes + WIRE_HEADER_SIZE + 2;
+
+		if (UNLIKELY(datagram->size < least_size || load_u64(bytes) != start ||
+		             load_u32(bytes + ring_at) != ring_and_count))
+			break;
+		const size_t size = load_u16(key - 2);
+
+		if (UNLIKELY(size > 128 || key + size > bytes + datagram->size))
+			break;
+		*hash++ = XXH3_64bits_withSeed(key, size, seed);
+	}
+	batch->hash_count += datagram - first;
+	for (struct datagram **request = batch->requests + batch->request_count; first < datagram;
+	     batch->request_count++)
+		*request++ = first++;
+	return datagram;
+}
+
 void responder_answer(struct responder *responder, const struct catalog *catalog,
                       struct datagram *datagrams, size_t count, uint64_t now_ns)
 {
+	const struct datagram *end = datagrams + count;
 	struct batch batch; // set field by field, to spare clearing its requests
 
 	batch.responder = responder;
@@ -377,11 +415,9 @@ void responder_answer(struct responder *responder, const struct catalog *catalog
 	batch.now_ns = now_ns;
 	batch.view = NULL;
 	batch.hash_count = batch.request_count = 0;
-	for (size_t i = 0; i < count; i++) {
-		if (LIKELY(is_request(responder, &datagrams[i])))
-			accept_request(&batch, &datagrams[i]);
-		else
-			datagrams[i].size = 0;
+	while (datagrams < end) {
+		accept_any(&batch, datagrams);
+		datagrams = accept_single_keys(&batch, datagrams + 1, end);
 	}
 	answer_gathered(&batch);
 }
