@@ -1,1 +1,4 @@
 subdir('load')
+subdir('micro')
+
+executable('udp-echo', 'udp_echo.c', dependencies: client)

@@ -108,7 +108,7 @@ static size_t take_burst(struct dpdk_link *link)
 static void answer_neighbour(struct dpdk_link *link, struct rte_mbuf **mbuf)
 {
 	struct frame frame = {0};
-	const enum verdict verdict = frame_parse(&link->route.station, *mbuf, &frame);
+	const enum verdict verdict = parse_frame(&link->route.parser, *mbuf, &frame);
 
 	if (verdict > VERDICT_UDP &&
 	    neighbour_answer(&link->route.station, *mbuf, frame, verdict) == VERDICT_REPLY) {
@@ -174,6 +174,7 @@ static bool read_route(struct route *route, const struct load_settings *settings
 	route->next_hop = route->server = prefix_of_sockaddr((struct sockaddr *)&server.address);
 	route->server_port = ((struct sockaddr_in *)&server.address)->sin_port;
 	route->station.vlan = settings->vlan;
+	parser_init(&route->parser, &route->station);
 	if (settings->gateway && !prefix_parse(&route->next_hop, settings->gateway, error))
 		return false;
 	if (own->items->is_ipv6 != route->server.is_ipv6 ||
@@ -241,13 +242,12 @@ static void prepare_headers(struct dpdk_link *link)
 	const struct frame frame =
 		route_start_frame(route, link->headers, route->server.address, IPPROTO_UDP);
 
-	((struct rte_udp_hdr *)frame.transport)->dst_port = route->server_port;
+	((struct rte_udp_hdr *)frame_transport(frame))->dst_port = route->server_port;
 	link->network_offset = frame.network - link->headers;
-	link->udp_offset = frame.transport - link->headers;
+	link->udp_offset = frame_transport(frame) - link->headers;
 	link->ipv4_sum =
 		checksum_fold(checksum_add_bytes(0, frame.network, sizeof(struct rte_ipv4_hdr)));
-	link->udp_sum = checksum_add(frame_pseudo_sum(&frame, frame.is_ipv6, IPPROTO_UDP),
-	                             route->server_port);
+	link->udp_sum = checksum_add(frame_sum(frame, IPPROTO_UDP, 0), route->server_port);
 }
 
 static bool open_link(struct dpdk_link *link, const struct load_settings *settings,

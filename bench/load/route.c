@@ -33,10 +33,8 @@ struct frame route_start_frame(const struct route *route, uint8_t *to, const uin
 			(struct rte_ipv4_hdr){.version_ihl = RTE_IPV4_VHL_DEF,
 		                              .time_to_live = REPLY_TTL,
 		                              .next_proto_id = protocol};
-	memcpy(frame_source(&frame, is_ipv6), route->station.addresses.items->address,
-	       is_ipv6 ? 16 : 4);
-	frame.transport =
-		mempcpy(frame_destination(&frame, is_ipv6), destination, is_ipv6 ? 16 : 4);
+	memcpy(frame_source(frame), route->station.addresses.items->address, is_ipv6 ? 16 : 4);
+	memcpy(frame_destination(frame), destination, is_ipv6 ? 16 : 4);
 	return frame;
 }
 
@@ -61,13 +59,13 @@ static uint8_t *write_solicitation(const struct route *route, uint8_t *to)
 	const uint8_t *target = route->next_hop.address;
 	const uint8_t group[16] = {0xff, 2, [11] = 1, 0xff, target[13], target[14], target[15]};
 	struct frame frame = route_start_frame(route, to, group, IPPROTO_ICMPV6);
-	uint8_t *end = mempcpy(frame.transport, (uint8_t[8]){ND_NEIGHBOR_SOLICIT}, 8);
+	uint8_t *end = mempcpy(frame_transport(frame), (uint8_t[8]){ND_NEIGHBOR_SOLICIT}, 8);
 
 	end = mempcpy(mempcpy(end, target, 16), (uint8_t[]){ND_OPT_SOURCE_LINKADDR, 1}, 2);
 	end = mempcpy(end, &route->station.mac, RTE_ETHER_ADDR_LEN);
-	frame.transport_size = end - frame.transport;
+	frame.transport_size = end - frame_transport(frame);
 	((struct rte_ipv6_hdr *)frame.network)->payload_len = htons(frame.transport_size);
-	store_u16(frame.transport + 2, ~frame_icmp_sum(&frame));
+	store_u16(frame_transport(frame) + 2, ~frame_icmp_sum(frame));
 	memcpy(mempcpy(to, "\x33\x33", 2), group + 12, 4);
 	return end;
 }
@@ -84,15 +82,16 @@ void route_ask_next_hop(const struct route *route, struct rte_mbuf *mbuf)
 bool route_learn_next_hop(struct route *route, struct rte_mbuf *mbuf)
 {
 	struct frame frame;
-	const enum verdict verdict = frame_parse(&route->station, mbuf, &frame);
+	const enum verdict verdict = parse_frame(&route->parser, mbuf, &frame);
 	const uint8_t *end = rte_pktmbuf_mtod(mbuf, uint8_t *) + mbuf->data_len, *answered = NULL;
 
 	if (verdict == VERDICT_ARP && frame.network + sizeof(struct rte_arp_hdr) <= end)
 		answered = frame.network + offsetof(struct rte_arp_hdr, arp_data.arp_sip);
 	if (verdict == VERDICT_ICMP && frame.is_ipv6 &&
 	    frame.transport_size >= sizeof(struct nd_neighbor_advert) &&
-	    frame.transport[0] == ND_NEIGHBOR_ADVERT)
-		answered = frame.transport + offsetof(struct nd_neighbor_advert, nd_na_target);
+	    frame_transport(frame)[0] == ND_NEIGHBOR_ADVERT)
+		answered =
+			frame_transport(frame) + offsetof(struct nd_neighbor_advert, nd_na_target);
 	if (!answered || !prefix_matches(&route->next_hop, answered, verdict == VERDICT_ICMP, true))
 		return false;
 	route->next_mac = rte_pktmbuf_mtod(mbuf, struct rte_ether_hdr *)->src_addr;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/load/load.h"
-#include "dataplane/frame.h"
+#include "dataplane/parse.h"
 
 enum {
 	MAX_HEADERS_SIZE = RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + sizeof(struct rte_ipv6_hdr) + 8
@@ -10,6 +10,7 @@ enum {
 
 struct route {
 	struct station station; // this end
+	struct parser parser;
 	struct prefix server, next_hop;
 	rte_be16_t server_port;
 	struct rte_ether_addr next_mac;

@@ -1,0 +1,29 @@
+"""Runs the comparisons of bench/micro."""
+
+import json
+import subprocess
+
+from .result import SERVER_CPU, Comparison, Result
+from .rig import BUILD, words
+
+
+def measure(name: str) -> Result:
+    output = subprocess.run(
+        words("taskset", "-c", SERVER_CPU, BUILD / "bench/micro/ringside-micro",
+              f"--benchmark_filter=^{name}/", "--benchmark_min_time=0.15",
+              "--benchmark_format=json"),
+        check=True, stdout=subprocess.PIPE).stdout
+    rates = [run["items_per_second"] for run in json.loads(output)["benchmarks"]]
+    return Result(list(zip(rates[::2], rates[1::2])), lambda rate: f"{1e9 / rate:.2f} ns")
+
+
+COMPARISONS = {
+    "search_30k": Comparison(measure, 25),
+    "search_1m": Comparison(measure, 22),
+    "search_10m": Comparison(measure, 22),
+    "search_vs_one_tree": Comparison(measure, 3),
+    "key_single": Comparison(measure, 8),
+    "build_10m_vs_1m": Comparison(measure),
+    "build_lone_zone_10m_vs_1m": Comparison(measure),
+    "load_10m_vs_1m": Comparison(measure),
+}
