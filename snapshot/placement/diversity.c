@@ -3,6 +3,25 @@
 #include <math.h>
 #include <stdlib.h>
 
+// Zones without weight lose their index, so that nothing has to step over them.
+static void drop_empty_zones(struct diversity *diversity)
+{
+	const struct cluster *cluster = diversity->cluster;
+	struct zone *zones = diversity->zones;
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < cluster->node_count; i++)
+		zones[diversity->zone_of[i]].size |= cluster->nodes[i].weight > 0;
+	for (uint32_t z = 0; z < diversity->zone_count; z++) {
+		zones[z].first = count;
+		count += zones[z].size;
+		zones[z].size = 0;
+	}
+	for (uint32_t i = 0; i < cluster->node_count; i++)
+		diversity->zone_of[i] = (uint16_t)zones[diversity->zone_of[i]].first;
+	diversity->zone_count = count;
+}
+
 static void group_members(struct diversity *diversity)
 {
 	const struct cluster *cluster = diversity->cluster;
@@ -48,6 +67,7 @@ bool diversity_init(struct diversity *diversity, const struct cluster *cluster, 
 	diversity->zones = calloc(diversity->zone_count + 1, sizeof(struct zone));
 	if (!diversity->zone_of || !diversity->members || !diversity->zones)
 		return fail_memory(error);
+	drop_empty_zones(diversity);
 	group_members(diversity);
 	diversity->length = min_u64(cluster->replicas, diversity->member_count);
 	bound_zones(diversity);

@@ -11,7 +11,7 @@ struct zone {
 
 struct diversity {
 	const struct cluster *cluster;
-	uint16_t *zone_of; // by node index
+	uint16_t *zone_of; // by node index; meaningless for a node without weight
 	uint16_t *members; // the indexes of nodes with weight, zone by zone
 	struct zone *zones;
 	uint32_t member_count, zone_count;

@@ -121,15 +121,15 @@ static bool place(struct snapshot *next, const struct placing *placing, struct e
 
 	if (!placing->diversity.length)
 		return ranges_allocate(&next->ranges, 0, cluster->replicas, error);
-	next->from_scratch = cluster->strategy == STRATEGY_BALANCED &&
-	                     !balanced_start(cluster, placing->previous);
+	next->from_scratch = cluster->strategy == STRATEGY_BALANCED && !balanced_start(placing);
 	return strategies[cluster->strategy](placing, &next->ranges, error);
 }
 
 bool placement_compile(struct snapshot *next, const struct cluster *cluster,
                        const struct snapshot *previous, struct error *error)
 {
-	struct placing placing = {.cluster = cluster, .previous = previous};
+	struct placing placing = {
+		.cluster = &next->cluster, .assignment = cluster->assignment, .previous = previous};
 	struct cluster settled = *cluster;
 
 	settled.assignment = NULL; // the new table supersedes it
@@ -137,7 +137,7 @@ bool placement_compile(struct snapshot *next, const struct cluster *cluster,
 	if (!cluster_copy(&next->cluster, &settled, error))
 		return false;
 	const bool ok = number_nodes(&next->cluster, error) &&
-	                diversity_init(&placing.diversity, cluster, error) &&
+	                diversity_init(&placing.diversity, &next->cluster, error) &&
 	                place(next, &placing, error) &&
 	                (!previous || placement_renumber(next, previous, error));
 

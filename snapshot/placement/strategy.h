@@ -5,9 +5,10 @@
 #include "snapshot/snapshot.h"
 
 struct placing {
-	const struct cluster *cluster;
-	const struct snapshot *previous; // or NULL
-	struct diversity diversity;      // at least one node has weight
+	const struct cluster *cluster;     // its nodes' numbers are their indexes
+	const struct snapshot *assignment; // or NULL
+	const struct snapshot *previous;   // or NULL
+	struct diversity diversity;        // at least one node has weight
 };
 
 // Fills in the ranges, whose rows name nodes by their index in the cluster. The caller frees them,
@@ -17,8 +18,7 @@ typedef bool strategy_fn(const struct placing *placing, struct ranges *ranges, s
 strategy_fn ring_place, balanced_place, rendezvous_place, jump_place, maglev_place;
 
 // The table that `balanced` starts from, or NULL.
-const struct snapshot *balanced_start(const struct cluster *cluster,
-                                      const struct snapshot *previous);
+const struct snapshot *balanced_start(const struct placing *placing);
 
 // Writes every row by the rule of `ring`, given each token's node.
 bool ring_write_rows(const struct placing *placing, struct ranges *ranges, const uint16_t *nodes,

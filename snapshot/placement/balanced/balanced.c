@@ -11,9 +11,14 @@ enum {
 	MAX_COPIES = 1 << 22,
 };
 
+static bool fits(uint64_t ranges, unsigned length)
+{
+	return ranges <= MAX_RANGES && ranges * length <= MAX_COPIES;
+}
+
 static bool check_size(uint64_t ranges, unsigned length, struct error *error)
 {
-	if (ranges <= MAX_RANGES && ranges * length <= MAX_COPIES)
+	if (fits(ranges, length))
 		return true;
 	return fail(
 		error,
@@ -47,8 +52,7 @@ static bool write_ranges(const struct placing *placing, const struct layout *lay
 
 	for (uint32_t piece = 0; piece < layout->count; piece++)
 		count += !joins_next(layout, piece);
-	if (!check_size(count, layout->length, error) ||
-	    !ranges_allocate(ranges, count, placing->cluster->replicas, error))
+	if (!ranges_allocate(ranges, count, placing->cluster->replicas, error))
 		return false;
 	for (uint32_t piece = 0, rank = 0; rank < count; piece = layout->pieces[piece].next) {
 		if (joins_next(layout, piece))
@@ -76,23 +80,78 @@ static bool balance(struct layout *layout, struct error *error)
 	return ok || fail_memory(error);
 }
 
-const struct snapshot *balanced_start(const struct cluster *cluster,
-                                      const struct snapshot *previous)
+static bool place_from(const struct placing *placing, const struct snapshot *start,
+                       struct ranges *ranges, struct error *error)
 {
-	// The store says where the data is now; a file says where it was when it was exported.
-	return previous && previous->ranges.count ? previous : cluster->assignment;
+	struct layout layout;
+	const bool ok = layout_load(&layout, &placing->diversity, placing->cluster->partitions,
+	                            start, error) &&
+	                balance(&layout, error) && write_ranges(placing, &layout, ranges, error);
+
+	layout_free(&layout);
+	return ok;
+}
+
+// The leading zeros of the range's size, or 0 if it must stay because it ends a partition.
+static unsigned thinness(uint64_t previous, uint64_t last, uint32_t partitions)
+{
+	return hash_ends_part(last, partitions) ? 0 : __builtin_clzll(last - previous);
+}
+
+// Gives about the thinnest sixteenth of the ranges to the owners of the ranges after them.
+static void drop_slivers(struct ranges *ranges, uint32_t partitions)
+{
+	uint32_t counts[64] = {0}, left = ranges->count / 16, kept = 0;
+	uint64_t previous = UINT64_MAX;
+	unsigned bar = 63;
+
+	for (uint32_t rank = 0; rank < ranges->count; previous = ranges->tokens[rank++])
+		counts[thinness(previous, ranges->tokens[rank], partitions)]++;
+	for (; bar > 1 && counts[bar] < left; bar--)
+		left -= counts[bar];
+	for (uint32_t rank = 0; rank < ranges->count; rank++) {
+		const unsigned thin = thinness(previous, ranges->tokens[rank], partitions);
+
+		previous = ranges->tokens[rank];
+		if (thin == bar && left) {
+			left--;
+		} else if (thin <= bar) {
+			ranges->tokens[kept] = previous;
+			memmove(ranges_row(ranges, kept++), ranges_row(ranges, rank),
+			        ROW_SIZE(ranges->width));
+		}
+	}
+	ranges->count = kept;
+}
+
+// Every change splits some unequal ranges. Rather than refuse for good once there are too many,
+// this moves a little more than the least.
+static bool coarsen(const struct placing *placing, struct ranges *ranges, struct error *error)
+{
+	struct snapshot coarse = {.cluster = *placing->cluster, .ranges = *ranges};
+
+	*ranges = (struct ranges){0};
+	drop_slivers(&coarse.ranges, placing->cluster->partitions);
+	const bool ok = place_from(placing, &coarse, ranges, error);
+
+	ranges_free(&coarse.ranges);
+	return ok && check_size(ranges->count, placing->diversity.length, error);
+}
+
+// The store says where the data is now; a file says where it was when it was exported.
+const struct snapshot *balanced_start(const struct placing *placing)
+{
+	const struct snapshot *previous = placing->previous;
+
+	return previous && previous->ranges.count ? previous : placing->assignment;
 }
 
 bool balanced_place(const struct placing *placing, struct ranges *ranges, struct error *error)
 {
-	const uint32_t partitions = placing->cluster->partitions;
-	const struct snapshot *start = balanced_start(placing->cluster, placing->previous);
-	struct layout layout = {0};
-	const bool ok =
-		check_size(count_pieces(start, partitions), placing->diversity.length, error) &&
-		layout_load(&layout, &placing->diversity, partitions, start, error) &&
-		balance(&layout, error) && write_ranges(placing, &layout, ranges, error);
+	const struct snapshot *start = balanced_start(placing);
+	const unsigned length = placing->diversity.length;
 
-	layout_free(&layout);
-	return ok;
+	return check_size(count_pieces(start, placing->cluster->partitions), length, error) &&
+	       place_from(placing, start, ranges, error) &&
+	       (fits(ranges->count, length) || coarsen(placing, ranges, error));
 }

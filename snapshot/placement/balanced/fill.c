@@ -54,7 +54,8 @@ static void deal_cards(struct filling *filling, const int64_t *shortfalls)
 	for (uint32_t i = 0; i < diversity->member_count; i++)
 		total += shortfalls[diversity->members[i]] > 0 ? shortfalls[diversity->members[i]]
 		                                               : 0;
-	const int64_t card_units = (int64_t)(total / CARDS_PER_NODE / diversity->member_count) + 1;
+	const int64_t card_units =
+		(int64_t)(total / max_u64(1, CARDS_PER_NODE * diversity->member_count)) + 1;
 
 	for (uint32_t i = 0; i < diversity->member_count; i++) {
 		const uint16_t node = diversity->members[i];
