@@ -1,6 +1,5 @@
 // The `balanced` strategy, fair shares and the least possible movement.
 #include <math.h>
-#include <stdio.h>
 
 #include "snapshot/placement/diff.h"
 #include "snapshot/placement/shares.h"
@@ -9,18 +8,6 @@
 enum {
 	PARTITIONS = 65536
 };
-
-#define assert_near(a, b, tolerance) assert_in_order((b) - (tolerance), a, (b) + (tolerance))
-#define assert_in_order(low, value, high) check_order(low, value, high, #value, __LINE__)
-
-static void check_order(double low, double value, double high, const char *name, int line)
-{
-	char text[200];
-
-	snprintf(text, sizeof(text), "%s is %.9g, outside %.9g to %.9g", name, value, low, high);
-	if (!(low <= value && value <= high))
-		stop_test(text, __FILE__, line);
-}
 
 static struct snapshot balanced(uint32_t partitions, struct cluster cluster)
 {
@@ -240,6 +227,34 @@ static void taking_over_a_ring_moves_only_the_excess(void **state)
 	snapshot_free(&snapshot);
 }
 
+static void a_table_at_the_limit_of_ranges_still_takes_changes(void **state)
+{
+	enum {
+		LIMIT = (1 << 22) / MAX_REPLICAS,
+		FEW = 4096,
+		NODES = 64
+	};
+	struct cluster cluster = cluster_of_size(MAX_REPLICAS, NODES, 1);
+	struct least_movement least;
+	struct error error;
+
+	cluster.vnodes = (LIMIT - FEW) / NODES;
+	struct snapshot ring = compiled(cluster, NULL);
+
+	// Equal neighbours would be joined, and leave room.
+	for (uint32_t rank = 0; rank < ring.ranges.count; rank++)
+		for (unsigned i = 0; i < MAX_REPLICAS; i++)
+			row_set_node(ranges_row(&ring.ranges, rank), MAX_REPLICAS, i,
+			             (rank + i * 3) % NODES);
+	cluster =
+		cluster_using(STRATEGY_BALANCED, FEW, cluster_with(&ring.cluster, "new", "z0", 1));
+	assert_ok(shares_least_movement(&least, &ring, &cluster, &error));
+	assert_in_order(1.0001, change(&ring, cluster).copies_moved / least.copies, 1.15);
+	assert_in_order(0.9 * LIMIT, ring.ranges.count, 0.95 * LIMIT);
+	assert_settled(&ring);
+	snapshot_free(&ring);
+}
+
 // Of the rows that a node is in, the largest share that any one peer is in too.
 static double closest_peers(const struct snapshot *snapshot)
 {
@@ -297,6 +312,7 @@ int main(void)
 		cmocka_unit_test(awkward_shapes_are_even_and_move_the_least),
 		cmocka_unit_test(any_change_from_any_table_moves_the_least),
 		cmocka_unit_test(taking_over_a_ring_moves_only_the_excess),
+		cmocka_unit_test(a_table_at_the_limit_of_ranges_still_takes_changes),
 		cmocka_unit_test(peers_are_well_mixed_however_the_cluster_grew),
 		cmocka_unit_test(the_largest_clusters_and_rows_are_even),
 	};

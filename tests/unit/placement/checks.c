@@ -5,6 +5,16 @@
 #include "snapshot/placement/shares.h"
 #include "tests/unit/placement/oracle.h"
 
+void check_order(double low, double value, double high, const char *name, const char *file,
+                 int line)
+{
+	char text[200];
+
+	snprintf(text, sizeof(text), "%s is %.9g, outside %.9g to %.9g", name, value, low, high);
+	if (!(low <= value && value <= high))
+		stop_test(text, file, line);
+}
+
 // No owner could go to a zone that has two fewer in the row and a node to spare.
 static void assert_row_is_diverse(const struct snapshot *snapshot, const uint8_t *row,
                                   const uint16_t *index_by_number, const uint16_t *zone_of,

@@ -4,4 +4,5 @@ oracle = declare_dependency(
 unit_tests += {
   'placement/balanced': oracle,
   'placement/ring': [],
+  'placement/strategies': oracle,
 }

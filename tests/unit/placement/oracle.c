@@ -140,7 +140,7 @@ double oracle_least_copies(const struct snapshot *before, const struct cluster *
 		.arc_count = 2,
 		.vertex_count = FIRST_NODE + (int)count,
 	};
-	double *fair = calloc(2 * count, sizeof(double)), moved = 0;
+	double *fair = calloc(2 * count + 1, sizeof(double)), moved = 0;
 	uint16_t *index_by_number = cluster_index_by_number(&before->cluster);
 	struct error error;
 	uint64_t start = 0, placed = 0;
@@ -155,7 +155,7 @@ double oracle_least_copies(const struct snapshot *before, const struct cluster *
 	}
 	for (struct stretch s = stretch_start(ranges, ranges); stretch_next(&s);) {
 		const uint64_t end = ((unsigned __int128)s.last + 1) * total >> 64;
-		bool *held = calloc(count, sizeof(bool));
+		bool *held = calloc(count + 1, sizeof(bool));
 
 		for (unsigned i = row_owner_count(s.rows[0], ranges->width); i-- > 0;) {
 			const uint16_t old = index_by_number[row_node(s.rows[0], ranges->width, i)];

@@ -3,6 +3,12 @@
 
 #include "tests/unit/support.h"
 
+#define assert_near(a, b, tolerance) assert_in_order((b) - (tolerance), a, (b) + (tolerance))
+#define assert_in_order(low, value, high) check_order(low, value, high, #value, __FILE__, __LINE__)
+
+void check_order(double low, double value, double high, const char *name, const char *file,
+                 int line);
+
 // New copies as a share of all copies: a textbook min-cost flow over every range, zone and node.
 double oracle_least_copies(const struct snapshot *before, const struct cluster *after);
 
