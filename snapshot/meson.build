@@ -16,4 +16,5 @@ snapshot_library = static_library(
 snapshot = declare_dependency(link_with: snapshot_library, dependencies: engine)
 
 subdir('placement')
+subdir('placement/analysis')
 subdir('config')

@@ -11,6 +11,7 @@ unit_tests = {}
 subdir('unit/engine')
 subdir('unit/snapshot')
 subdir('unit/placement')
+subdir('unit/analysis')
 
 foreach path, needs : unit_tests
   program = executable(

@@ -1,6 +1,9 @@
 #include "snapshot/config/options.h"
 
 #include <getopt.h>
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
 
 #include "snapshot/config/text.h"
 
@@ -37,6 +40,26 @@ bool option_real(void *field, const char *text, struct error *error)
 bool option_duration(void *field, const char *text, struct error *error)
 {
 	return text_to_duration(text, field, error);
+}
+
+bool option_size(void *field, const char *text, struct error *error)
+{
+	static const char *const units[][2] = {{"", "B"},     {"kB", "KiB"}, {"MB", "MiB"},
+	                                       {"GB", "GiB"}, {"TB", "TiB"}, {"PB", "PiB"}};
+	char *unit;
+	const double number = strtod(text, &unit);
+
+	unit += strspn(unit, " ");
+	for (unsigned power = 0; number > 0 && number < 0x1p64 && power < COUNT_OF(units);
+	     power++) {
+		for (int binary = 0; binary < 2; binary++) {
+			if (strcasecmp(unit, units[power][binary]) != 0)
+				continue;
+			*(double *)field = number * pow(binary ? 1024 : 1000, power);
+			return true;
+		}
+	}
+	return fail(error, "\"%.40s\" is not a size such as 500GB or 24TiB", text);
 }
 
 bool option_apply(const struct option_spec *option, void *target, const char *text,

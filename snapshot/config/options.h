@@ -23,6 +23,9 @@ bool option_count(void *field, const char *text, struct error *error);
 bool option_real(void *field, const char *text, struct error *error);
 bool option_duration(void *field, const char *text, struct error *error);
 
+// A double of bytes, written as 24TiB, 500 GB or 1e9.
+bool option_size(void *field, const char *text, struct error *error);
+
 struct operands {
 	char **words; // those that are not options, in order
 	int count;

@@ -19,10 +19,32 @@ bool stretch_next(struct stretch *stretch)
 			++*rank;
 		if (*rank < table->count)
 			stretch->last = min_u64(stretch->last, table->tokens[*rank]);
-		stretch->rows[side] =
-			table->count ? ranges_row(table, *rank % table->count) : no_owner;
+		stretch->rows[side] = table->count
+		                              ? ranges_row(table, *rank < table->count ? *rank : 0)
+		                              : no_owner;
 	}
 	return true;
+}
+
+bool node_differs(const struct node *a, const struct node *b)
+{
+	return a->weight != b->weight || strcmp(a->zone, b->zone) != 0 ||
+	       strcmp(a->address, b->address) != 0;
+}
+
+uint32_t ranges_find(const struct ranges *ranges, uint64_t hash)
+{
+	uint32_t low = 0, high = ranges->count;
+
+	while (low < high) {
+		const uint32_t middle = low + (high - low) / 2;
+
+		if (ranges->tokens[middle] < hash)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < ranges->count ? low : 0;
 }
 
 // Fills in, by old number, each node's new number.
@@ -38,53 +60,75 @@ static void diff_nodes(struct diff *diff, const struct cluster *before, const st
 			diff->nodes_removed++;
 			continue;
 		}
-		const bool same_address = !strcmp(old->address, node->address);
-
-		diff->nodes_changed += !same_address || old->weight != node->weight ||
-		                       strcmp(old->zone, node->zone) != 0;
-		if (!same_address && *old->address)
+		diff->nodes_changed += node_differs(old, node);
+		if (*old->address && strcmp(old->address, node->address) != 0)
 			diff->readdressed = node;
 	}
 	diff->nodes_added = after->node_count + diff->nodes_removed - before->node_count;
 }
 
-static void diff_rows(struct diff *diff, const struct ranges *before, const struct ranges *after,
-                      const uint16_t *new_numbers)
+// Fills in who is lost and gained, and returns whether the primary stays.
+static bool compare_rows(struct move *move, const uint16_t *new_numbers, unsigned old_count,
+                         unsigned new_count)
 {
+	const struct stretch *s = move->stretch;
+	const unsigned old_width = s->tables[0]->width, new_width = s->tables[1]->width;
+	uint64_t kept = 0; // a bit for each place of the new row
+	bool same_primary = false;
+
+	move->lost_count = move->gained_count = 0;
+	for (unsigned i = 0; i < old_count; i++) {
+		const uint16_t old = row_node(s->rows[0], old_width, i);
+		unsigned j = 0;
+
+		while (j < new_count && new_numbers[old] != row_node(s->rows[1], new_width, j))
+			j++;
+		if (j == new_count)
+			move->lost[move->lost_count++] = old;
+		kept |= UINT64_C(1) << j;
+		same_primary |= new_count && !i && !j;
+	}
+	for (unsigned j = 0; j < new_count; j++)
+		if (!(kept >> j & 1))
+			move->gained[move->gained_count++] = row_node(s->rows[1], new_width, j);
+	return same_primary;
+}
+
+static void diff_rows(struct diff *diff, const struct ranges *before, const struct ranges *after,
+                      const uint16_t *new_numbers, move_visit_fn *visit, void *context)
+{
+	struct stretch s = stretch_start(before, after);
+	struct move move = {.stretch = &s};
 	double copies = 0;
 
-	for (struct stretch s = stretch_start(before, after); stretch_next(&s);) {
+	while (stretch_next(&s)) {
 		const unsigned old_count = row_owner_count(s.rows[0], before->width);
 		const unsigned new_count = row_owner_count(s.rows[1], after->width);
 		const double share = stretch_share(&s);
-		unsigned kept = 0;
-		bool same_primary = false;
 
 		copies += share * new_count;
 		if (!old_count)
 			continue;
-		for (unsigned i = 0; i < old_count && !diff->rehashed; i++) {
-			const uint16_t node = new_numbers[row_node(s.rows[0], before->width, i)];
+		const bool same_primary = compare_rows(&move, new_numbers, old_count, new_count);
+		const bool same_owners = !move.lost_count && !move.gained_count;
 
-			for (unsigned j = 0; j < new_count; j++) {
-				const bool same = node == row_node(s.rows[1], after->width, j);
-
-				kept += same;
-				same_primary |= same && !i && !j;
-			}
-		}
+		if (same_primary && same_owners)
+			continue;
 		diff->primaries_moved += same_primary ? 0 : share;
-		diff->keys_moved += kept == old_count && kept == new_count ? 0 : share;
-		diff->copies_moved += share * (new_count - kept);
+		diff->keys_moved += same_owners ? 0 : share;
+		diff->copies_moved += share * move.gained_count;
+		if (visit)
+			visit(context, &move);
 	}
 	if (copies > 0)
 		diff->copies_moved /= copies;
 }
 
-bool diff_snapshots(struct diff *diff, const struct snapshot *before, const struct snapshot *after,
-                    struct error *error)
+bool diff_walk(struct diff *diff, const struct snapshot *before, const struct snapshot *after,
+               move_visit_fn *visit, void *context, struct error *error)
 {
-	uint16_t *new_numbers = calloc(UINT16_MAX + 1, sizeof(*new_numbers));
+	const size_t size = (cluster_number_end(&before->cluster) + 1) * sizeof(uint16_t);
+	uint16_t *new_numbers = malloc(size);
 
 	if (!new_numbers)
 		return fail_memory(error);
@@ -92,7 +136,15 @@ bool diff_snapshots(struct diff *diff, const struct snapshot *before, const stru
 		.rehashed = !hasher_equal(&before->cluster.hasher, &after->cluster.hasher),
 	};
 	diff_nodes(diff, &before->cluster, &after->cluster, new_numbers);
-	diff_rows(diff, &before->ranges, &after->ranges, new_numbers);
+	if (diff->rehashed) // a stretch then holds other keys, so no owner is kept
+		memset(new_numbers, 0xff, size);
+	diff_rows(diff, &before->ranges, &after->ranges, new_numbers, visit, context);
 	free(new_numbers);
 	return true;
+}
+
+bool diff_snapshots(struct diff *diff, const struct snapshot *before, const struct snapshot *after,
+                    struct error *error)
+{
+	return diff_walk(diff, before, after, NULL, NULL, error);
 }

@@ -27,6 +27,12 @@ static inline double stretch_share(const struct stretch *stretch)
 	return ((double)(stretch->last - stretch->first) + 1) * 0x1p-64;
 }
 
+// The rank of the token that owns the hash, for callers with too few hashes to build a table.
+uint32_t ranges_find(const struct ranges *ranges, uint64_t hash);
+
+// In weight, zone or address.
+bool node_differs(const struct node *a, const struct node *b);
+
 struct diff {
 	uint32_t nodes_added, nodes_removed, nodes_changed;
 	// Shares of all keys. Those that had no owner before are in none of them.
@@ -40,3 +46,18 @@ struct diff {
 // Nodes are matched by id, so the two need not share a lineage.
 bool diff_snapshots(struct diff *diff, const struct snapshot *before, const struct snapshot *after,
                     struct error *error);
+
+// A stretch whose keys had an owner, and now have another primary or another set of owners. After a
+// change of hash, that is every owner of both rows.
+struct move {
+	const struct stretch *stretch; // rows[0] is from before, rows[1] from after
+	unsigned lost_count, gained_count;
+	uint16_t lost[MAX_ROW_WIDTH];   // node numbers of `before`
+	uint16_t gained[MAX_ROW_WIDTH]; // node numbers of `after`
+};
+
+typedef void move_visit_fn(void *context, const struct move *move);
+
+// diff_snapshots(), which also shows each move to `visit`, in order of hash.
+bool diff_walk(struct diff *diff, const struct snapshot *before, const struct snapshot *after,
+               move_visit_fn *visit, void *context, struct error *error);

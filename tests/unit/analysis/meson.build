@@ -1,0 +1,1 @@
+unit_tests += {'analysis/movement': [analysis], 'analysis/replay': [analysis]}
