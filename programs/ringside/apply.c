@@ -1,33 +1,24 @@
 // `apply` and `rollback`: two ways to choose the next placement.
 #include "programs/ringside/change.h"
-#include "snapshot/config/cluster_file.h"
+#include "programs/ringside/saved_plan.h"
 #include "snapshot/config/text.h"
 #include "snapshot/placement/placement.h"
 
-static bool apply_cluster(const struct arguments *arguments, struct store *store,
-                          const struct cluster *cluster, struct error *error)
-{
-	struct snapshot loaded, next = {0};
-	const struct snapshot *current =
-		store_load_current(store, cluster->name, &loaded, error) ? &loaded : NULL;
-	const bool ok = (current || error->kind == ERROR_NOT_FOUND) &&
-	                (placement_compile(&next, cluster, current, error) ||
-	                 fail_within(error, "%s", arguments->operands.words[0])) &&
-	                change_publish(arguments, store, current, &next, error);
-
-	snapshot_free(&loaded);
-	snapshot_free(&next);
-	return ok;
-}
-
 static bool run_apply(const struct arguments *arguments, struct error *error)
 {
+	if (!arguments->plan == !arguments->operands.count)
+		return fail_as(error, ERROR_USAGE, "usage: ringside apply %s", apply_command.usage);
 	struct store *store = source_open_store(arguments, error);
-	struct cluster cluster = {0};
-	const bool ok = store && cluster_file_read(&cluster, arguments->operands.words[0], error) &&
-	                apply_cluster(arguments, store, &cluster, error);
+	struct snapshot current = {0}, next = {0};
+	const bool ok =
+		store &&
+		(arguments->plan ? saved_plan_load(arguments->plan, store, &current, &next, error)
+	                         : source_load_change(arguments, arguments->operands.words[0],
+	                                              &current, &next, error)) &&
+		change_publish(arguments, store, unless_zeroed(&current), &next, error);
 
-	cluster_free(&cluster);
+	snapshot_free(&current);
+	snapshot_free(&next);
 	store_close(store);
 	return ok;
 }
@@ -71,11 +62,16 @@ static bool run_rollback(const struct arguments *arguments, struct error *error)
 
 const struct command apply_command = {
 	.name = "apply",
-	.usage = "FILE --store DIRECTORY",
+	.usage = "(FILE | --plan PLAN) --store DIRECTORY",
 	.summary = "publish a cluster file as the ring's next epoch",
-	.min_operands = 1,
 	.max_operands = 1,
-	.options = (const struct option_spec[]){STORE_OPTION, CHANGE_OPTIONS, JSON_OPTION, {0}},
+	.options =
+		(const struct option_spec[]){STORE_OPTION,
+                                             OPTION("plan", "PLAN", option_text, plan,
+                                                    "what `plan --save` wrote, in place of FILE"),
+                                             CHANGE_OPTIONS,
+                                             JSON_OPTION,
+                                             {0}},
 	.run = run_apply,
 };
 

@@ -3,100 +3,91 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "programs/ringside/output.h"
-#include "snapshot/placement/diff.h"
-
-// Either side being staged counts, so that one edit cannot both lift the protection and use that.
-static bool check_staged(const struct arguments *arguments, const struct snapshot *current,
-                         const struct snapshot *next, const struct diff *diff, struct error *error)
+bool change_measure(struct change *change, const struct snapshot *before,
+                    const struct snapshot *after, struct error *error)
 {
-	char share[SHARE_TEXT_SIZE];
-
-	if (current->cluster.changes != CHANGES_STAGED && next->cluster.changes != CHANGES_STAGED)
-		return true;
-	if (diff->keys_moved > 0)
-		return fail_as(
-			error, ERROR_REFUSED,
-			"ring %s is staged, and this would give %s of keys other owners without "
-			"copying their data. If the nodes hold none that matters, first apply "
-			"`changes: immediate` on its own",
-			next->cluster.name, share_text(share, diff->keys_moved));
-	if (diff->readdressed && !arguments->same_data)
-		return fail_as(error, ERROR_REFUSED,
-		               "ring %s is staged, and a new address for node \"%s\" would replace "
-		               "it with "
-		               "an empty machine. If its data is there, add --same-data",
-		               next->cluster.name, diff->readdressed->id);
-	return true;
+	*change = (struct change){
+		.before = before,
+		.after = after,
+		.changed = !before || snapshot_digest(before) != snapshot_digest(after),
+		.diff.nodes_added = after->cluster.node_count,
+	};
+	if (before &&
+	    (!transfers_measure(&change->transfers, &change->diff, before, after, error) ||
+	     !balance_measure(&change->old_balance, before, error)))
+		return false;
+	return balance_measure(&change->new_balance, after, error) && guards_check(change, error);
 }
 
-static double number_at(const json_t *result, const char *key)
+void change_free(struct change *change)
 {
-	return json_number_value(json_object_get(result, key));
+	transfers_free(&change->transfers);
+	balance_free(&change->old_balance);
+	balance_free(&change->new_balance);
+	json_decref(change->guards);
 }
 
-static void print_text(const json_t *result)
+static bool is_accepted(const json_t *guard, const struct arguments *arguments)
 {
-	const char *ring = json_string_value(json_object_get(result, "ring"));
-	char primaries[SHARE_TEXT_SIZE], copies[SHARE_TEXT_SIZE];
+	const char *option = json_text_at(guard, "option");
 
-	if (json_is_false(json_object_get(result, "changed"))) {
-		printf("ring %s, epoch %.0f: nothing to change\n", ring,
-		       number_at(result, "epoch"));
-	} else if (!number_at(result, "previous_epoch")) {
-		printf("ring %s, epoch 1: %.0f nodes, %.0f tokens\n", ring,
-		       number_at(result, "nodes"), number_at(result, "tokens"));
-	} else {
-		printf("ring %s, epoch %.0f -> %.0f: %.0f nodes (%.0f added, %.0f removed, %.0f "
-		       "changed)\n",
-		       ring, number_at(result, "previous_epoch"), number_at(result, "epoch"),
-		       number_at(result, "nodes"), number_at(result, "nodes_added"),
-		       number_at(result, "nodes_removed"), number_at(result, "nodes_changed"));
-		printf("Moved %s of primaries and %s of all copies.\n",
-		       share_text(primaries, number_at(result, "primaries_moved")),
-		       share_text(copies, number_at(result, "copies_moved")));
+	return (arguments->yes && !strcmp(option, "--yes")) ||
+	       (arguments->same_data && !strcmp(option, "--same-data"));
+}
+
+// Names every reason at once, as one --yes accepts them all.
+static bool check_accepted(const struct change *change, const struct arguments *arguments,
+                           struct error *error)
+{
+	char reasons[sizeof(error->text)] = "";
+	const json_t *guard;
+	size_t index;
+
+	json_array_foreach(change->guards, index, guard) {
+		const size_t used = strlen(reasons);
+
+		if (is_accepted(guard, arguments))
+			continue;
+		if (!*json_text_at(guard, "option"))
+			return fail_as(error, ERROR_REFUSED, "%s", json_text_at(guard, "message"));
+		snprintf(reasons + used, sizeof(reasons) - used, "%s. ",
+		         json_text_at(guard, "message"));
 	}
+	return !*reasons || fail_as(error, ERROR_REFUSED, "%sNothing was published", reasons);
 }
 
-static json_t *describe(const struct snapshot *now, uint64_t previous_epoch,
-                        const struct diff *diff)
+static bool check_epoch(const struct arguments *arguments, const struct snapshot *current,
+                        const char *ring, struct error *error)
 {
-	// clang-format off
-	return json_pack("{ss sb sI sI so si si si si si sf sf sf}",
-		"ring", now->cluster.name,
-		"changed", now->record.epoch != previous_epoch,
-		"previous_epoch", (json_int_t)previous_epoch,
-		"epoch", (json_int_t)now->record.epoch,
-		"checksum", json_hex(now->record.checksum),
-		"nodes", now->cluster.node_count,
-		"tokens", now->ranges.count,
-		"nodes_added", diff->nodes_added,
-		"nodes_removed", diff->nodes_removed,
-		"nodes_changed", diff->nodes_changed,
-		"keys_moved", diff->keys_moved,
-		"primaries_moved", diff->primaries_moved,
-		"copies_moved", diff->copies_moved);
-	// clang-format on
+	const uint64_t epoch = current ? current->record.epoch : 0;
+
+	if (!arguments->if_epoch || arguments->if_epoch == epoch)
+		return true;
+	return fail_as(error, ERROR_REFUSED,
+	               "ring %s is at epoch %" PRIu64 ", not %" PRIu64 "; nothing was published",
+	               ring, epoch, arguments->if_epoch);
 }
 
 bool change_publish(const struct arguments *arguments, struct store *store,
                     const struct snapshot *current, struct snapshot *next, struct error *error)
 {
-	const uint64_t epoch = current ? current->record.epoch : 0;
-	const bool changed = !current || snapshot_digest(current) != snapshot_digest(next);
-	struct diff diff = {.nodes_added = next->cluster.node_count};
+	struct change change = {0};
+	json_t *report = NULL;
+	// The report comes first, so that nothing can fail between publishing and saying so.
+	bool ok = check_epoch(arguments, current, next->cluster.name, error) &&
+	          change_measure(&change, current, next, error) &&
+	          check_accepted(&change, arguments, error) &&
+	          (report = change_report(&change, arguments, error));
 
-	if (arguments->if_epoch && arguments->if_epoch != epoch)
-		return fail_as(error, ERROR_REFUSED,
-		               "ring %s is at epoch %" PRIu64 ", not %" PRIu64
-		               "; nothing was published",
-		               next->cluster.name, epoch, arguments->if_epoch);
-	if (current && (!diff_snapshots(&diff, current, next, error) ||
-	                !check_staged(arguments, current, next, &diff, error)))
-		return false;
-	next->record.moved_ppm = (uint32_t)fmin(round(diff.keys_moved * 1e6), 1e6);
-	if (changed && !store_publish(store, current, next, error))
-		return false;
-	return output_result(describe(changed ? next : current, epoch, &diff), arguments->json,
-	                     print_text, error);
+	next->record.moved_ppm = (uint32_t)fmin(round(change.diff.keys_moved * 1e6), 1e6);
+	ok = ok && (!change.changed || store_publish(store, current, next, error));
+	if (ok) {
+		const struct snapshot *now = current && !change.changed ? current : next;
+
+		json_put(report, "checksum", json_hex(now->record.checksum));
+		change_print(report, arguments);
+	}
+	json_decref(report);
+	change_free(&change);
+	return ok;
 }

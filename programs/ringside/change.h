@@ -1,14 +1,49 @@
-// The road that `apply` and `rollback` share: compare, refuse what is not safe, publish, report.
+// The road that `plan`, `apply` and `rollback` share: measure, find what is not safe, publish,
+// report.
 #pragma once
 
 #include "programs/ringside/command.h"
+#include "programs/ringside/describe.h"
+#include "snapshot/placement/analysis/transfers.h"
+
+#define REPORT_OPTIONS \
+	OPTION("data-size", "SIZE", option_size, data_size, \
+	       "one copy of all the data, such as 24TiB, to show bytes"), \
+		TOP_OPTION
 
 #define CHANGE_OPTIONS \
-	OPTION("if-epoch", "N", option_count, if_epoch, \
-	       "refuse unless the ring is at this epoch"), \
+	OPTION("yes", NULL, option_switch, yes, \
+	       "accept a large move or drop, or an overloaded zone"), \
+		OPTION("if-epoch", "N", option_count, if_epoch, \
+	               "refuse unless the ring is at this epoch"), \
 		OPTION("same-data", NULL, option_switch, same_data, \
-	               "nodes with a new address still hold their data")
+	               "nodes with a new address still hold their data"), \
+		REPORT_OPTIONS
 
-// `current` is NULL for a ring's first epoch.
+struct change {
+	const struct snapshot *before, *after; // `before` is NULL for a ring's first epoch
+	bool changed;
+	struct diff diff;
+	struct transfers transfers;
+	struct balance old_balance, new_balance;
+	json_t *guards; // see guards_check()
+};
+
+// Free the change on failure too.
+bool change_measure(struct change *change, const struct snapshot *before,
+                    const struct snapshot *after, struct error *error);
+void change_free(struct change *change);
+
+// Lists what `apply` would refuse: {"guard", "message", "option"}, where the option is the one that
+// accepts it, or null.
+bool guards_check(struct change *change, struct error *error);
+
+// The result, but for what only publishing can add. NULL on failure.
+json_t *change_report(const struct change *change, const struct arguments *arguments,
+                      struct error *error);
+
+// Prints the report as JSON or text.
+void change_print(const json_t *report, const struct arguments *arguments);
+
 bool change_publish(const struct arguments *arguments, struct store *store,
                     const struct snapshot *current, struct snapshot *next, struct error *error);

@@ -4,11 +4,25 @@
 #include "snapshot/config/options.h"
 #include "snapshot/manifest.h"
 
+enum {
+	MAX_LISTED_NAMES = 64,
+	DEFAULT_TOP = 10,
+};
+
+struct name_list {
+	const char *names[MAX_LISTED_NAMES];
+	unsigned count;
+};
+
 // Every command's options. Its own table says which it takes.
 struct arguments {
 	const char *store, *file, *server, *ring;
-	uint64_t epoch, if_epoch;
-	bool json, hex, same_data;
+	const char *from, *save, *plan, *html;
+	const char *trace, *columns, *remove;
+	struct name_list down, down_zones;
+	uint64_t epoch, if_epoch, top;
+	double data_size, target;
+	bool json, hex, same_data, yes, explain;
 	struct operands operands;
 };
 
@@ -20,7 +34,7 @@ struct command {
 };
 
 extern const struct command apply_command, rollback_command, lookup_command, ranges_command,
-	status_command, history_command, export_command;
+	status_command, history_command, export_command, plan_command, analyze_command;
 
 // clang-format off
 #define OPTION(name, value_name, setter, field, help) \
@@ -32,9 +46,26 @@ extern const struct command apply_command, rollback_command, lookup_command, ran
 #define RING_OPTION OPTION("ring", "NAME", option_text, ring, "which ring, if there are several")
 #define EPOCH_OPTION OPTION("epoch", "N", option_count, epoch, "an earlier epoch of the store")
 #define JSON_OPTION OPTION("json", NULL, option_switch, json, "print JSON")
+#define FROM_OPTION \
+	OPTION("from", "FILE", option_text, from, "the ring as it is now, in place of a store")
+#define HTML_OPTION OPTION("html", "PAGE", option_text, html, "also write a page with pictures")
+#define TOP_OPTION OPTION("top", "N", option_count, top, "rows to show in long tables (10)")
 
 // Opens --store, which must have been given.
 struct store *source_open_store(const struct arguments *arguments, struct error *error);
 
 // Loads what --file, or --store with --ring and --epoch, names.
 bool source_load(const struct arguments *arguments, struct snapshot *snapshot, struct error *error);
+
+// Compiles a cluster file as the successor of what --store or --from holds. If that is nothing,
+// `before` is left zeroed. Free both on failure too.
+bool source_load_change(const struct arguments *arguments, const char *path,
+                        struct snapshot *before, struct snapshot *after, struct error *error);
+
+static inline const struct snapshot *unless_zeroed(const struct snapshot *snapshot)
+{
+	return *snapshot->cluster.name ? snapshot : NULL;
+}
+
+// Refuses an output file that is one of the command's inputs.
+bool source_check_output(const struct arguments *arguments, const char *path, struct error *error);

@@ -4,10 +4,10 @@
 static void print_text(const json_t *result)
 {
 	static const struct column columns[] = {
-		{"EPOCH", "epoch", false},       {"ACTIVATED", "activated", false},
-		{"NODES", "nodes", false},       {"KEYS MOVED", "keys_moved", true},
-		{"RESTORES", "restores", false}, {"KEPT", "kept", false},
-		{"CHECKSUM", "checksum", false}, {0},
+		{"EPOCH", "epoch", UNIT_PLAIN},       {"ACTIVATED", "activated", UNIT_PLAIN},
+		{"NODES", "nodes", UNIT_PLAIN},       {"KEYS MOVED", "keys_moved", UNIT_SHARE},
+		{"RESTORES", "restores", UNIT_PLAIN}, {"KEPT", "kept", UNIT_PLAIN},
+		{"CHECKSUM", "checksum", UNIT_PLAIN}, {0},
 	};
 
 	output_table(columns, json_object_get(result, "epochs"));

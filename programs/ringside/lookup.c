@@ -6,6 +6,7 @@
 #include "client/ringside.h"
 #include "programs/ringside/answers.h"
 #include "programs/ringside/command.h"
+#include "programs/ringside/explain.h"
 #include "snapshot/config/key_lines.h"
 #include "snapshot/config/text.h"
 
@@ -19,6 +20,7 @@ struct lookup {
 	struct ringside_reader *reader;
 	struct ringside_remote *remote;
 	struct answer_printer *printer;
+	struct snapshot explained; // with --explain, in place of ring and remote
 };
 
 static bool library_failed(const struct ringside_error *cause, struct error *error)
@@ -91,11 +93,29 @@ static bool open_local(struct lookup *lookup, struct error *error)
 	return lookup->reader || fail_memory(error);
 }
 
+static bool open_source(struct lookup *lookup, struct error *error)
+{
+	const struct arguments *arguments = lookup->arguments;
+
+	if (!arguments->explain)
+		return (arguments->server ? open_remote : open_local)(lookup, error);
+	if (arguments->server)
+		return fail_as(error, ERROR_USAGE,
+		               "--explain needs the table: give --store or --file");
+	return source_load(arguments, &lookup->explained, error);
+}
+
 static bool answer_batch(struct lookup *lookup, const struct ringside_key *keys, size_t count,
                          struct error *error)
 {
 	uint64_t hashes[RINGSIDE_MAX_BATCH];
 	struct ringside_error cause;
+
+	cause.status = RINGSIDE_OK; // a local lookup cannot fail, and leaves it alone
+
+	if (lookup->arguments->explain)
+		return explain_keys(lookup->arguments, &lookup->explained, (const struct key *)keys,
+		                    count, error);
 	const struct ringside_answer *answer =
 		lookup->remote ? ringside_remote_lookup(lookup->remote, keys, count, &cause)
 			       : ringside_lookup_keys(lookup->reader, keys, count);
@@ -170,14 +190,14 @@ static bool run(const struct arguments *arguments, struct error *error)
 		.printer = answer_printer_open(arguments->json, arguments->hex),
 	};
 	const bool ok =
-		(lookup.printer || fail_memory(error)) &&
-		(arguments->server ? open_remote : open_local)(&lookup, error) &&
+		(lookup.printer || fail_memory(error)) && open_source(&lookup, error) &&
 		(arguments->operands.count ? answer_operands : answer_lines)(&lookup, error);
 
 	answer_printer_close(lookup.printer);
 	ringside_remote_close(lookup.remote);
 	ringside_reader_close(lookup.reader);
 	ringside_close(lookup.ring);
+	snapshot_free(&lookup.explained);
 	return ok;
 }
 
@@ -189,6 +209,7 @@ static const struct option_spec options[] = {
 	RING_OPTION,
 	EPOCH_OPTION,
 	OPTION("hex", NULL, option_switch, hex, "keys are written in hex"),
+	OPTION("explain", NULL, option_switch, explain, "say why each node is an owner, or is not"),
 	JSON_OPTION,
 	{0},
 };

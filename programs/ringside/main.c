@@ -3,8 +3,8 @@
 #include "programs/ringside/command.h"
 
 static const struct command *const commands[] = {
-	&apply_command,   &lookup_command, &ranges_command,   &status_command,
-	&history_command, &export_command, &rollback_command,
+	&plan_command,    &apply_command,  &lookup_command,   &ranges_command,  &status_command,
+	&history_command, &export_command, &rollback_command, &analyze_command,
 };
 
 static void print_overview(FILE *out)
@@ -19,7 +19,7 @@ static void print_overview(FILE *out)
 
 static bool run(const struct command *command, int argc, char **argv, struct error *error)
 {
-	struct arguments arguments = {0};
+	struct arguments arguments = {.top = DEFAULT_TOP};
 	const struct operands *operands = &arguments.operands;
 
 	if (!options_parse(command->options, &arguments, argc, argv, &arguments.operands, error))

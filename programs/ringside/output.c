@@ -1,34 +1,53 @@
 #include "programs/ringside/output.h"
 
-#include <inttypes.h>
+#include <math.h>
 
 enum {
 	MAX_COLUMNS = 16
 };
 
-const char *share_text(char text[SHARE_TEXT_SIZE], double share)
+static const char *bytes_text(char text[UNIT_TEXT_SIZE], double bytes)
 {
-	snprintf(text, SHARE_TEXT_SIZE, share > 0 && share < 0.01 ? "%.2g%%" : "%.1f%%",
-	         100 * share);
+	static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+	size_t i = 0;
+
+	for (; bytes >= 1024 && i + 1 < COUNT_OF(units); i++)
+		bytes /= 1024;
+	snprintf(text, UNIT_TEXT_SIZE, i && bytes < 100 ? "%.3g %s" : "%.0f %s", bytes, units[i]);
 	return text;
 }
 
-static const char *cell_text(char text[SHARE_TEXT_SIZE], const struct column *column,
-                             const json_t *row)
+const char *unit_text(char text[UNIT_TEXT_SIZE], enum unit unit, double value)
 {
-	const json_t *value = json_object_get(row, column->key);
+	const double percent = 100 * value;
+
+	if (unit == UNIT_BYTES)
+		return bytes_text(text, value);
+	if (unit == UNIT_FINE_SHARE && percent > 0 && percent < 10)
+		snprintf(text, UNIT_TEXT_SIZE, "%#.3g%%", percent);
+	else if (unit == UNIT_SHARE || unit == UNIT_FINE_SHARE)
+		snprintf(text, UNIT_TEXT_SIZE, percent > 0 && percent < 1 ? "%#.2g%%" : "%.1f%%",
+		         percent);
+	else if (unit == UNIT_RATIO)
+		snprintf(text, UNIT_TEXT_SIZE, "%.3fx", value);
+	else if (unit == UNIT_TENTHS)
+		snprintf(text, UNIT_TEXT_SIZE, "%.1f", value);
+	else
+		snprintf(text, UNIT_TEXT_SIZE, value == floor(value) ? "%.0f" : "%.6g", value);
+	return text;
+}
+
+static const char *cell_text(char text[UNIT_TEXT_SIZE], const struct column *column,
+                             const json_t *row, const char *missing)
+{
+	const json_t *value = json_at(row, column->path);
 
 	if (json_is_string(value))
-		return json_string_length(value) ? json_string_value(value) : "-";
+		return json_string_length(value) ? json_string_value(value) : missing;
 	if (json_is_boolean(value))
 		return json_is_true(value) ? "yes" : "no";
-	if (!json_is_number(value))
-		return "-";
-	if (column->is_share)
-		return share_text(text, json_number_value(value));
-	snprintf(text, SHARE_TEXT_SIZE, json_is_real(value) ? "%.6g" : "%.0f",
-	         json_number_value(value));
-	return text;
+	return json_is_number(value) ? unit_text(text, column->unit, json_number_value(value))
+	                             : missing;
 }
 
 static int character_count(const char *utf8)
@@ -40,29 +59,59 @@ static int character_count(const char *utf8)
 	return count;
 }
 
-void output_table(const struct column *columns, const json_t *rows)
+static void print_table(const struct column *columns, const json_t *rows, size_t count,
+                        const char *missing)
 {
+	char buffer[UNIT_TEXT_SIZE];
 	int widths[MAX_COLUMNS] = {0};
 
-	// The first pass measures and the second prints. Line 0 is the heading.
-	for (int printing = 0; printing < 2; printing++) {
-		for (size_t line = 0; line <= json_array_size(rows); line++) {
-			for (size_t i = 0; columns[i].heading; i++) {
-				char buffer[SHARE_TEXT_SIZE];
-				const char *text = line ? cell_text(buffer, &columns[i],
-				                                    json_array_get(rows, line - 1))
-				                        : columns[i].heading;
-				const int width = character_count(text);
-
-				if (!printing)
-					widths[i] = width > widths[i] ? width : widths[i];
-				else if (columns[i + 1].heading)
-					printf("%s%*s", text, widths[i] - width + 2, "");
-				else
-					puts(text);
-			}
-		}
+	for (size_t i = 0; columns[i].heading; i++) {
+		for (size_t line = 0; line < count; line++)
+			widths[i] = max_u64(
+				widths[i],
+				character_count(cell_text(buffer, &columns[i],
+			                                  json_array_get(rows, line), missing)));
+		if (widths[i] || *missing)
+			widths[i] = max_u64(widths[i], strlen(columns[i].heading));
 	}
+	// Line 0 is the heading. Padding waits for the next text, so that no line ends in spaces.
+	for (size_t line = 0; line <= count; line++) {
+		for (int i = 0, padding = 0; columns[i].heading; i++) {
+			if (!widths[i])
+				continue;
+			const char *text = line ? cell_text(buffer, &columns[i],
+			                                    json_array_get(rows, line - 1), missing)
+			                        : columns[i].heading;
+
+			if (*text)
+				printf("%*s%s", padding, "", text);
+			padding = (*text ? 0 : padding) + widths[i] - character_count(text) + 2;
+		}
+		putchar('\n');
+	}
+}
+
+void output_table(const struct column *columns, const json_t *rows)
+{
+	print_table(columns, rows, json_array_size(rows), "-");
+}
+
+void output_top(const struct column *columns, const json_t *rows, size_t limit)
+{
+	print_table(columns, rows, min_u64(limit, json_array_size(rows)), "");
+}
+
+void output_json(const json_t *result)
+{
+	json_dumpf(result, stdout, 0);
+	putchar('\n');
+}
+
+bool output_close(FILE *file, const char *path, struct error *error)
+{
+	const bool failed = ferror(file);
+
+	return !(fclose(file) || failed) || fail(error, "%s: %m", path);
 }
 
 bool output_result(json_t *result, bool as_json, void (*print_text)(const json_t *result),
@@ -70,30 +119,9 @@ bool output_result(json_t *result, bool as_json, void (*print_text)(const json_t
 {
 	if (!result)
 		return fail_memory(error);
-	if (as_json) {
-		json_dumpf(result, stdout, 0);
-		putchar('\n');
-	} else {
-		print_text(result);
-	}
+	(as_json ? output_json : print_text)(result);
 	json_decref(result);
 	return true;
-}
-
-json_t *json_hex(uint64_t value)
-{
-	return json_sprintf("%016" PRIx64, value);
-}
-
-json_t *json_utc(uint64_t ms_since_1970)
-{
-	const time_t seconds = (time_t)(ms_since_1970 / 1000);
-	char text[40] = "";
-	struct tm time;
-
-	if (gmtime_r(&seconds, &time))
-		strftime(text, sizeof(text), "%FT%TZ", &time);
-	return json_string(text);
 }
 
 char *output_escaped(char *to, const void *text, size_t size, char separator)

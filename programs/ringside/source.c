@@ -1,6 +1,9 @@
 // Where a command finds its ring.
+#include <sys/stat.h>
+
 #include "programs/ringside/command.h"
 #include "snapshot/config/cluster_file.h"
+#include "snapshot/placement/placement.h"
 
 struct store *source_open_store(const struct arguments *arguments, struct error *error)
 {
@@ -10,12 +13,30 @@ struct store *source_open_store(const struct arguments *arguments, struct error 
 	return NULL;
 }
 
+static void note_if_from_scratch(const struct snapshot *snapshot, const char *path)
+{
+	if (snapshot->from_scratch)
+		fprintf(stderr,
+		        "ringside: %s is a %s ring with no assignment, so its answers may differ "
+		        "from "
+		        "a live ring's; use --store, or a file from `ringside export`\n",
+		        path, strategy_names[snapshot->cluster.strategy]);
+}
+
+static bool compile_file(struct snapshot *snapshot, const char *path, struct error *error)
+{
+	if (!cluster_file_compile(snapshot, path, error))
+		return false;
+	note_if_from_scratch(snapshot, path);
+	return true;
+}
+
 static bool load_file(const struct arguments *arguments, struct snapshot *snapshot,
                       struct error *error)
 {
 	if (arguments->store || arguments->epoch)
 		return fail_as(error, ERROR_USAGE, "--file goes with neither --store nor --epoch");
-	if (!cluster_file_compile(snapshot, arguments->file, error))
+	if (!compile_file(snapshot, arguments->file, error))
 		return false;
 	if (!arguments->ring || !strcmp(arguments->ring, snapshot->cluster.name))
 		return true;
@@ -41,4 +62,54 @@ bool source_load(const struct arguments *arguments, struct snapshot *snapshot, s
 	}
 	store_close(store);
 	return ok;
+}
+
+static bool load_before(const struct arguments *arguments, const char *ring,
+                        struct snapshot *before, struct error *error)
+{
+	if (arguments->from)
+		return compile_file(before, arguments->from, error);
+	if (!arguments->store)
+		return true;
+	struct store *store = source_open_store(arguments, error);
+	const bool ok = store && (store_load_current(store, ring, before, error) ||
+	                          error->kind == ERROR_NOT_FOUND);
+
+	store_close(store);
+	return ok;
+}
+
+bool source_load_change(const struct arguments *arguments, const char *path,
+                        struct snapshot *before, struct snapshot *after, struct error *error)
+{
+	struct cluster cluster = {0};
+
+	*before = *after = (struct snapshot){0};
+	if (arguments->store && arguments->from)
+		return fail_as(error, ERROR_USAGE, "give --store or --from, not both");
+	const bool ok = cluster_file_read(&cluster, path, error) &&
+	                load_before(arguments, cluster.name, before, error) &&
+	                (placement_compile(after, &cluster, unless_zeroed(before), error) ||
+	                 fail_within(error, "%s", path));
+
+	cluster_free(&cluster);
+	if (ok && !arguments->store && !arguments->from)
+		note_if_from_scratch(after, path);
+	return ok;
+}
+
+bool source_check_output(const struct arguments *arguments, const char *path, struct error *error)
+{
+	const char *const inputs[] = {arguments->operands.count ? *arguments->operands.words : NULL,
+	                              arguments->from, arguments->trace};
+	struct stat output, input;
+
+	if (!path || stat(path, &output))
+		return true;
+	for (size_t i = 0; i < COUNT_OF(inputs); i++)
+		if (inputs[i] && !stat(inputs[i], &input) && input.st_dev == output.st_dev &&
+		    input.st_ino == output.st_ino)
+			return fail_as(error, ERROR_USAGE,
+			               "%s is an input, and would be overwritten", path);
+	return true;
 }

@@ -7,12 +7,18 @@
 static void print_text(const json_t *result)
 {
 	static const struct column columns[] = {
-		{"RING", "name", false},           {"NUMBER", "number", false},
-		{"EPOCH", "epoch", false},         {"STRATEGY", "strategy", false},
-		{"CHANGES", "changes", false},     {"REPLICAS", "replicas", false},
-		{"NODES", "nodes", false},         {"ZONES", "zones", false},
-		{"TOKENS", "tokens", false},       {"UNDER-REPLICATED", "under_replicated", true},
-		{"ACTIVATED", "activated", false}, {0},
+		{"RING", "name", UNIT_PLAIN},
+		{"NUMBER", "number", UNIT_PLAIN},
+		{"EPOCH", "epoch", UNIT_PLAIN},
+		{"STRATEGY", "strategy", UNIT_PLAIN},
+		{"CHANGES", "changes", UNIT_PLAIN},
+		{"REPLICAS", "replicas", UNIT_PLAIN},
+		{"NODES", "nodes", UNIT_PLAIN},
+		{"ZONES", "zones", UNIT_PLAIN},
+		{"TOKENS", "tokens", UNIT_PLAIN},
+		{"UNDER-REPLICATED", "under_replicated", UNIT_SHARE},
+		{"ACTIVATED", "activated", UNIT_PLAIN},
+		{0},
 	};
 
 	output_table(columns, json_object_get(result, "rings"));

@@ -1,0 +1,235 @@
+// The owners always come from the table. The steps only say how the strategy came to them.
+#include "programs/ringside/explain.h"
+
+#include <stdlib.h>
+
+#include "client/ringside.h"
+#include "programs/ringside/describe.h"
+
+struct explainer {
+	const struct snapshot *snapshot;
+	uint16_t *indexes;
+	uint8_t *times_met; // by node index
+	const uint8_t *row;
+	unsigned owner_count;
+};
+
+static const struct node *node_at(const struct explainer *explainer, const uint8_t *row,
+                                  unsigned place)
+{
+	const struct snapshot *snapshot = explainer->snapshot;
+
+	return &snapshot->cluster
+	                .nodes[explainer->indexes[row_node(row, snapshot->ranges.width, place)]];
+}
+
+static const char *role_at(const struct explainer *explainer, unsigned place)
+{
+	return ringside_role_name(row_mark(explainer->row, place) & MARK_ROLE);
+}
+
+// `role` is NULL for a node that was skipped.
+static void add_step(json_t *steps, uint64_t token, const struct node *node, const char *role,
+                     json_t *why)
+{
+	// clang-format off
+	json_array_append_new(steps, json_pack("{so ss ss sb ss? so}",
+		"token", json_hex(token),
+		"id", node->id,
+		"zone", node->zone,
+		"taken", role != NULL,
+		"role", role,
+		"why", why));
+	// clang-format on
+}
+
+static json_t *why_on_ring(const struct node *node, bool taken, unsigned nearer_in_zone)
+{
+	if (!taken)
+		return json_sprintf("zone %s already has %u, and other zones come first",
+		                    node->zone, nearer_in_zone);
+	if (!*node->zone)
+		return json_string("next node clockwise");
+	if (!nearer_in_zone)
+		return json_sprintf("nearest node of zone %s", node->zone);
+	return json_sprintf("next node of zone %s, as no zone with a node to spare has fewer",
+	                    node->zone);
+}
+
+// Goes clockwise to the furthest owner. A node is listed when it is first met, and an owner once
+// more.
+static void walk_ring(const struct explainer *explainer, uint32_t rank, json_t *steps)
+{
+	const struct snapshot *snapshot = explainer->snapshot;
+	const struct ranges *ranges = &snapshot->ranges;
+	const struct node *found[MAX_ROW_WIDTH];
+	unsigned found_count = 0;
+
+	memset(explainer->times_met, 0, snapshot->cluster.node_count);
+	for (uint32_t i = 0; i < ranges->count && found_count < explainer->owner_count; i++) {
+		const uint32_t at = (rank + i) % ranges->count;
+		const struct node *node = node_at(explainer, ranges_row(ranges, at), 0);
+		uint8_t *times_met = &explainer->times_met[node - snapshot->cluster.nodes];
+		unsigned place = 0, nearer_in_zone = 0;
+
+		while (place < explainer->owner_count &&
+		       node_at(explainer, explainer->row, place) != node)
+			place++;
+		const bool taken = place < explainer->owner_count;
+
+		if (*times_met > taken)
+			continue;
+		if ((*times_met)++) {
+			add_step(steps, ranges->tokens[at], node, NULL,
+			         json_string("already an owner"));
+			continue;
+		}
+		for (unsigned j = 0; j < found_count; j++)
+			nearer_in_zone += !strcmp(found[j]->zone, node->zone);
+		add_step(steps, ranges->tokens[at], node, taken ? role_at(explainer, place) : NULL,
+		         i ? why_on_ring(node, taken, nearer_in_zone)
+		           : json_string("holds the token"));
+		if (taken)
+			found[found_count++] = node;
+	}
+}
+
+static const char *why_in_row(enum strategy strategy, unsigned place)
+{
+	switch (strategy) {
+	case STRATEGY_BALANCED:
+		return "assigned this partition, for even shares and the least movement";
+	case STRATEGY_RENDEZVOUS:
+		return place ? "next best score among the zones with the fewest owners"
+		             : "best weighted score for this partition";
+	case STRATEGY_JUMP:
+		return place ? "next choice among the zones with the fewest owners"
+		             : "where this partition's jump hash lands";
+	case STRATEGY_MAGLEV:
+		return place ? "next choice among the zones with the fewest owners"
+		             : "claimed this partition first, taking turns by weight";
+	default:
+		return "listed for this range";
+	}
+}
+
+static void add_steps(struct explainer *explainer, uint32_t rank, json_t *steps)
+{
+	const struct ranges *ranges = &explainer->snapshot->ranges;
+	const enum strategy strategy = explainer->snapshot->cluster.strategy;
+
+	explainer->row = ranges_row(ranges, rank);
+	explainer->owner_count = row_owner_count(explainer->row, ranges->width);
+	if (strategy == STRATEGY_RING) {
+		walk_ring(explainer, rank, steps);
+		return;
+	}
+	for (unsigned i = 0; i < explainer->owner_count; i++)
+		add_step(steps, ranges->tokens[rank], node_at(explainer, explainer->row, i),
+		         role_at(explainer, i), json_string(why_in_row(strategy, i)));
+}
+
+static json_t *describe_owners(const struct explainer *explainer)
+{
+	json_t *owners = json_array();
+
+	for (unsigned i = 0; i < explainer->owner_count; i++) {
+		const struct node *node = node_at(explainer, explainer->row, i);
+
+		// clang-format off
+		json_array_append_new(owners, json_pack("{ss ss ss ss sb}",
+			"id", node->id,
+			"zone", node->zone,
+			"address", node->address,
+			"role", role_at(explainer, i),
+			"up", !(row_mark(explainer->row, i) & MARK_DOWN)));
+		// clang-format on
+	}
+	return owners;
+}
+
+static json_t *explain(struct explainer *explainer, struct key key, bool hex)
+{
+	const struct snapshot *snapshot = explainer->snapshot;
+	const struct cluster *cluster = &snapshot->cluster;
+	const struct ranges *ranges = &snapshot->ranges;
+	const uint64_t hash = hasher_hash(&cluster->hasher, key.bytes, key.size);
+	const uint32_t rank = ranges_find(ranges, hash);
+	json_t *result = describe_key(key, hex), *steps = json_array();
+
+	if (ranges->count)
+		add_steps(explainer, rank, steps);
+	// clang-format off
+	if (!json_object_update_new(result, json_pack("{so sI so ss ss# ss si si so? so? sb so}",
+		"hash", json_hex(hash),
+		"epoch", (json_int_t)snapshot->record.epoch,
+		"owners", describe_owners(explainer),
+		"hash_function", hash_function_name(cluster->hasher.function),
+		"hash_tag", cluster->hasher.tag, cluster->hasher.tag[0] ? 2 : 0,
+		"strategy", strategy_names[cluster->strategy],
+		"replicas", cluster->replicas,
+		"tokens", ranges->count,
+		"token", ranges->count ? json_hex(ranges->tokens[rank]) : NULL,
+		"rank", ranges->count ? json_integer(rank) : NULL,
+		"wrapped", ranges->count && ranges->tokens[rank] < hash,
+		"steps", steps)))
+		return result;
+	// clang-format on
+	json_decref(result);
+	return NULL;
+}
+
+static void print_text(const json_t *result)
+{
+	static const struct column columns[] = {
+		{"TOKEN", "token", UNIT_PLAIN},
+		{"NODE", "id", UNIT_PLAIN},
+		{"ZONE", "zone", UNIT_PLAIN},
+		{"TAKEN", "taken", UNIT_PLAIN},
+		{"AS", "role", UNIT_PLAIN},
+		{"WHY", "why", UNIT_PLAIN},
+		{0},
+	};
+	const json_t *owners = json_at(result, "owners");
+	const size_t count = json_array_size(owners);
+
+	printf("key     %s\nhash    %s (%s", json_text_at(result, "label"),
+	       json_text_at(result, "hash"), json_text_at(result, "hash_function"));
+	if (*json_text_at(result, "hash_tag"))
+		printf(", of the part within %s if there is one", json_text_at(result, "hash_tag"));
+	puts(")");
+	if (*json_text_at(result, "token"))
+		printf("token   %s, rank %.0f of %.0f: %s\n", json_text_at(result, "token"),
+		       json_number_at(result, "rank"), json_number_at(result, "tokens"),
+		       json_is_true(json_at(result, "wrapped"))
+		               ? "the first, as the hash is past the last"
+		               : "the first at or after the hash");
+	fputs(count ? "owners  " : "owners  none", stdout);
+	for (size_t i = 0; i < count; i++)
+		printf("%s%s", i ? ", " : "", json_text_at(json_array_get(owners, i), "id"));
+	if (count < json_number_at(result, "replicas"))
+		printf(" (short of the %.0f asked for)", json_number_at(result, "replicas"));
+	puts("\n");
+	if (count) {
+		output_top(columns, json_at(result, "steps"), SIZE_MAX);
+		putchar('\n');
+	}
+}
+
+bool explain_keys(const struct arguments *arguments, const struct snapshot *snapshot,
+                  const struct key *keys, size_t count, struct error *error)
+{
+	struct explainer explainer = {
+		.snapshot = snapshot,
+		.indexes = cluster_index_by_number(&snapshot->cluster),
+		.times_met = malloc(snapshot->cluster.node_count + 1),
+	};
+	bool ok = (explainer.indexes && explainer.times_met) || fail_memory(error);
+
+	for (size_t i = 0; ok && i < count; i++)
+		ok = output_result(explain(&explainer, keys[i], arguments->hex), arguments->json,
+		                   print_text, error);
+	free(explainer.indexes);
+	free(explainer.times_met);
+	return ok && (!fflush(stdout) || fail(error, "cannot write the output: %m"));
+}
