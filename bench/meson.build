@@ -1,4 +1,5 @@
 subdir('load')
 subdir('micro')
+subdir('placement')
 
 executable('udp-echo', 'udp_echo.c', dependencies: client)

@@ -6,7 +6,7 @@ void remote_nodes_free(struct remote_nodes *nodes)
 {
 	free((void *)nodes->roster.entries);
 	free(nodes->records);
-	*nodes = (struct remote_nodes){0};
+	*nodes = (struct remote_nodes){.hasher = nodes->hasher};
 }
 
 static bool describe(struct ringside_remote *remote, struct wire_description *description,
@@ -75,27 +75,24 @@ bool remote_fetch_nodes(struct ringside_remote *remote, struct error *error)
 
 	if (!describe(remote, &ring, error))
 		return false;
+	struct remote_nodes *nodes = &remote->nodes;
 	struct roster_entry *entries = calloc(ring.node_number_end + 1, sizeof(*entries));
-	struct remote_nodes nodes = {
+	bool ok = entries || fail_memory(error);
+	size_t size = 0;
+
+	remote_nodes_free(nodes);
+	*nodes = (struct remote_nodes){
 		.digest = remote->exchanges[0].reply->roster_digest,
 		.hasher = {ring.seed, ring.hash_function, {ring.hash_tag[0], ring.hash_tag[1]}},
 		.roster.entries = entries,
 	};
-	bool ok = entries || fail_memory(error);
-	size_t size = 0;
-
 	for (uint32_t number = 0; ok && number < ring.node_number_end;)
-		ok = fetch_page(remote, &nodes, &size, &number, error);
+		ok = fetch_page(remote, nodes, &size, &number, error);
 	if (ok &&
-	    (!roster_index(&nodes.roster, entries, ring.node_number_end, nodes.records, size) ||
-	     nodes.roster.node_count != ring.node_count))
+	    (!roster_index(&nodes->roster, entries, ring.node_number_end, nodes->records, size) ||
+	     nodes->roster.node_count != ring.node_count))
 		ok = fail(error, "the node table is not valid");
-	if (!ok) {
-		free(nodes.records);
-		free(entries);
-		return false;
-	}
-	remote_nodes_free(&remote->nodes);
-	remote->nodes = nodes;
-	return true;
+	if (!ok)
+		remote_nodes_free(nodes);
+	return ok;
 }

@@ -102,20 +102,23 @@ static bool make_room_to_retire(struct epochs *epochs, struct error *error)
 bool epochs_install(struct epochs *epochs, uint32_t slot, size_t view_size, view_build_fn *build,
                     const void *context, struct error *error)
 {
+	const unsigned copy_count = epochs->copy_count;
 	struct swap next = {0};
 
 	if (!make_room_to_retire(epochs, error))
 		return false;
-	for (unsigned i = 0; i < epochs->copy_count; i++) {
-		struct catalog *catalog = next.catalogs[i] = malloc(sizeof(*catalog));
+	for (unsigned i = 0; i < copy_count; i++) {
+		struct catalog *catalog = malloc(sizeof(*catalog));
 		void *memory =
 			catalog ? allocate_view(epochs, view_size, epochs->copies[i].numa_node)
 				: NULL;
 
 		if (!memory) {
+			free(catalog);
 			free_swap(epochs, &next);
 			return fail(error, "no memory for a table of %zu bytes", view_size);
 		}
+		next.catalogs[i] = catalog;
 		*catalog = *epochs->copies[i].catalog;
 		catalog->views[slot] = next.views[i] = build(memory, context);
 		catalog->ring_numbers[slot] = next.views[i]->ring_number;
@@ -123,7 +126,7 @@ bool epochs_install(struct epochs *epochs, uint32_t slot, size_t view_size, view
 	}
 	struct swap *old = &epochs->retired[epochs->retired_count++];
 
-	for (unsigned i = 0; i < epochs->copy_count; i++) {
+	for (unsigned i = 0; i < copy_count; i++) {
 		// Pairs with the acquire load in the worker's loop.
 		old->catalogs[i] = atomic_exchange_explicit(&epochs->copies[i].catalog,
 		                                            next.catalogs[i], memory_order_acq_rel);

@@ -34,8 +34,13 @@ struct {
 	__type(value, struct filter_rule);
 } addresses SEC(".maps");
 
-// `udp` is the start of a UDP header, if the packet has one.
-static __always_inline int is_ours(const void *address, int is_ipv6, const struct udphdr *udp,
+// Zero unless a whole UDP header is there.
+static __always_inline __be16 port_at(const struct udphdr *udp, const void *end)
+{
+	return (const void *)(udp + 1) <= end ? udp->dest : 0;
+}
+
+static __always_inline int is_ours(const void *address, int is_ipv6, __be16 udp_port,
                                    const void *end)
 {
 	struct filter_address key = {.is_ipv6 = is_ipv6};
@@ -45,11 +50,7 @@ static __always_inline int is_ours(const void *address, int is_ipv6, const struc
 	__builtin_memcpy(key.bytes, address, is_ipv6 ? 16 : 4);
 	const struct filter_rule *rule = bpf_map_lookup_elem(&addresses, &key);
 
-	if (!rule)
-		return 0;
-	if (!rule->shared_with_host)
-		return 1;
-	return udp && (const void *)(udp + 1) <= end && udp->dest == rule->udp_port;
+	return rule && (!rule->shared_with_host || udp_port == rule->udp_port);
 }
 
 static __always_inline int is_our_ipv4(const struct iphdr *ip, const void *end)
@@ -59,7 +60,8 @@ static __always_inline int is_our_ipv4(const struct iphdr *ip, const void *end)
 	const int has_udp =
 		ip->protocol == IPPROTO_UDP && !(ip->frag_off & bpf_htons(FRAGMENT_OFFSET_MASK));
 
-	return is_ours(&ip->daddr, 0, has_udp ? (const void *)ip + ip->ihl * 4 : 0, end);
+	return is_ours(&ip->daddr, 0, has_udp ? port_at((const void *)ip + ip->ihl * 4, end) : 0,
+	               end);
 }
 
 static __always_inline int is_our_ipv6(const struct ipv6hdr *ip, const void *end)
@@ -70,7 +72,8 @@ static __always_inline int is_our_ipv6(const struct ipv6hdr *ip, const void *end
 		return 0;
 	if (ip->nexthdr == IPPROTO_ICMPV6 && *payload == NEIGHBOUR_SOLICITATION)
 		return is_ours(payload + SOLICITED_TARGET_OFFSET, 1, 0, end);
-	return is_ours(&ip->daddr, 1, ip->nexthdr == IPPROTO_UDP ? (const void *)payload : 0, end);
+	return is_ours(&ip->daddr, 1,
+	               ip->nexthdr == IPPROTO_UDP ? port_at((const void *)payload, end) : 0, end);
 }
 
 SEC("xdp")

@@ -8,10 +8,12 @@
 
 #define STEP static __attribute__((noinline))
 
-// The lookups of a burst. Their mbufs are gathered at the front of the queue's.
+// The lookups of a burst.
 struct lookups {
 	struct datagram datagrams[BURST];
-	bool is_ipv6[BURST];
+	struct rte_mbuf *mbufs[BURST];
+	size_t count;
+	uint64_t ipv6_bits;
 };
 
 static size_t receive(struct queue *queue)
@@ -30,9 +32,25 @@ static void send_frames(struct queue *queue, struct rte_mbuf **frames, size_t co
 	}
 }
 
-STEP __attribute__((cold)) void dispose_of(struct queue *queue, struct rte_mbuf *mbuf,
-                                           struct frame frame, enum verdict verdict)
+ALWAYS_INLINE void add_lookup(struct lookups *lookups, size_t index, struct rte_mbuf *mbuf,
+                              struct frame frame)
 {
+	lookups->mbufs[index] = mbuf;
+	lookups->datagrams[index].bytes = frame_transport(frame) + sizeof(struct rte_udp_hdr);
+	lookups->datagrams[index].size = frame.transport_size - sizeof(struct rte_udp_hdr);
+}
+
+// Adds the frame to the lookups, or answers it, or drops it.
+STEP void parse_one(struct queue *queue, struct rte_mbuf *mbuf, struct lookups *lookups)
+{
+	struct frame frame = {0};
+	enum verdict verdict = parse_frame(&queue->parser, mbuf, &frame);
+
+	if (verdict == VERDICT_UDP) {
+		lookups->ipv6_bits |= (uint64_t)frame.is_ipv6 << lookups->count;
+		add_lookup(lookups, lookups->count++, mbuf, frame);
+		return;
+	}
 	if (verdict > DROP_COUNT)
 		verdict = neighbour_answer(queue->station, mbuf, frame, verdict);
 	if (verdict == VERDICT_REPLY) {
@@ -43,93 +61,97 @@ STEP __attribute__((cold)) void dispose_of(struct queue *queue, struct rte_mbuf 
 	}
 }
 
-// Returns how many lookups there now are.
-ALWAYS_INLINE size_t sort_frame(struct queue *queue, struct lookups *lookups, size_t count,
-                                struct rte_mbuf *mbuf, struct frame frame, enum verdict verdict)
+// Takes frames for as long as the short cut does, and returns the first that it does not.
+STEP struct rte_mbuf **parse_common_run(struct parser *parser, struct rte_mbuf **next,
+                                        struct rte_mbuf *const *end, struct lookups *lookups)
 {
-	if (UNLIKELY(verdict != VERDICT_UDP)) {
-		dispose_of(queue, mbuf, frame, verdict);
-		return count;
+	const rte_be16_t udp_port = parser->station->udp_port;
+	size_t count = lookups->count;
+
+	for (; next < end; next++) {
+		uint8_t *ip = rte_pktmbuf_mtod_offset(*next, uint8_t *, RTE_ETHER_HDR_LEN);
+		const size_t size = parse_common(parser, *next, ip, udp_port);
+
+		if (UNLIKELY(!size))
+			break;
+		add_lookup(lookups, count++, *next, (struct frame){ip, size, false});
 	}
-	queue->mbufs[count] = mbuf;
-	lookups->datagrams[count].bytes = frame_transport(frame) + sizeof(struct rte_udp_hdr);
-	lookups->datagrams[count].size = frame.transport_size - sizeof(struct rte_udp_hdr);
-	lookups->is_ipv6[count] = frame.is_ipv6;
-	return count + 1;
+	lookups->count = count;
+	return next;
 }
 
-STEP size_t parse_any(struct queue *queue, struct lookups *lookups, size_t count,
-                      struct rte_mbuf *mbuf)
+ALWAYS_INLINE void turn_one(const struct station *station, const struct lookups *lookups,
+                            size_t index, bool is_ipv6, bool offload)
 {
-	struct frame frame = {0};
-	const enum verdict verdict = parse_frame(&queue->parser, mbuf, &frame);
+	const struct datagram reply = lookups->datagrams[index];
+	const size_t headers = sizeof(struct rte_udp_hdr) + (is_ipv6 ? sizeof(struct rte_ipv6_hdr)
+	                                                             : sizeof(struct rte_ipv4_hdr));
 
-	return sort_frame(queue, lookups, count, mbuf, frame, verdict);
+	if (reply.size < WIRE_HEADER_SIZE || reply.size > UINT16_MAX)
+		__builtin_unreachable();
+	turn_udp(station, lookups->mbufs[index],
+	         (struct frame){reply.bytes - headers, reply.size + sizeof(struct rte_udp_hdr),
+	                        is_ipv6},
+	         offload);
 }
 
-STEP size_t parse_burst(struct queue *queue, size_t received, struct lookups *lookups)
+// Frees the requests that get no reply, which the responder has counted.
+STEP __attribute__((cold)) void drop_silenced(struct lookups *lookups)
 {
-	const bool has_vlan = queue->station->vlan;
-	size_t count = 0;
+	const struct lookups all = *lookups;
 
-	for (size_t i = 0; i < received; i++) {
-		struct rte_mbuf *mbuf = queue->mbufs[i];
-
-		if (UNLIKELY(has_vlan) || !parse_is_plain_ipv4(mbuf)) {
-			count = parse_any(queue, lookups, count, mbuf);
+	lookups->count = lookups->ipv6_bits = 0;
+	for (size_t i = 0; i < all.count; i++) {
+		if (!all.datagrams[i].size) {
+			rte_pktmbuf_free(all.mbufs[i]);
 			continue;
 		}
-		struct frame frame = {
-			.network = rte_pktmbuf_mtod_offset(mbuf, uint8_t *, RTE_ETHER_HDR_LEN)};
-		const enum verdict verdict = parse_ipv4(&queue->parser, &frame,
-		                                        mbuf->data_len - RTE_ETHER_HDR_LEN, mbuf);
-
-		count = sort_frame(queue, lookups, count, mbuf, frame, verdict);
+		lookups->ipv6_bits |= (all.ipv6_bits >> i & 1) << lookups->count;
+		lookups->datagrams[lookups->count] = all.datagrams[i];
+		lookups->mbufs[lookups->count++] = all.mbufs[i];
 	}
-	return count;
 }
 
-// Returns how many replies there are, at the front of the queue's mbufs.
-STEP size_t turn_burst(struct queue *queue, const struct lookups *lookups, size_t count)
+STEP void turn_burst(const struct station *station, const struct lookups *lookups)
 {
-	const struct station *station = queue->station;
-	size_t replies = 0;
+	const size_t count = lookups->count;
 
+	if (LIKELY(!lookups->ipv6_bits && !station->checksum_offload)) {
+		for (size_t i = 0; i < count; i++)
+			turn_one(station, lookups, i, false, false);
+		return;
+	}
 	for (size_t i = 0; i < count; i++) {
-		struct rte_mbuf *mbuf = queue->mbufs[i];
-		uint8_t *udp = lookups->datagrams[i].bytes - sizeof(struct rte_udp_hdr);
-		const uint32_t size = lookups->datagrams[i].size + sizeof(struct rte_udp_hdr);
-
-		if (UNLIKELY(!lookups->datagrams[i].size)) {
-			rte_pktmbuf_free_bulk(&queue->mbufs[i], 1); // the responder has counted it
-			continue;
-		}
-		if (UNLIKELY(lookups->is_ipv6[i]))
-			turn_udp(station, mbuf,
-			         (struct frame){udp - sizeof(struct rte_ipv6_hdr), size, true});
+		if (lookups->ipv6_bits >> i & 1)
+			turn_one(station, lookups, i, true, station->checksum_offload);
 		else
-			turn_udp(station, mbuf,
-			         (struct frame){udp - sizeof(struct rte_ipv4_hdr), size, false});
-		queue->mbufs[replies++] = mbuf;
+			turn_one(station, lookups, i, false, station->checksum_offload);
 	}
-	return replies;
 }
 
 static void answer(struct queue *queue, size_t received, const struct catalog *catalog,
                    uint64_t now_ns)
 {
+	struct rte_mbuf **next = queue->mbufs, **end = next + received;
 	struct lookups lookups;
 
 	// A NIC leaves frames in memory, or at best in the last cache. Start all their loads at
 	// once.
 	for (size_t i = 0; queue->prefetch && i < received; i++) {
-		rte_prefetch0(rte_pktmbuf_mtod(queue->mbufs[i], char *));
-		rte_prefetch0(rte_pktmbuf_mtod_offset(queue->mbufs[i], char *, CACHE_LINE));
+		rte_prefetch0(rte_pktmbuf_mtod(next[i], char *));
+		rte_prefetch0(rte_pktmbuf_mtod_offset(next[i], char *, CACHE_LINE));
 	}
-	const size_t count = parse_burst(queue, received, &lookups);
-
-	responder_answer(&queue->responder, catalog, lookups.datagrams, count, now_ns);
-	send_frames(queue, queue->mbufs, turn_burst(queue, &lookups, count));
+	lookups.count = lookups.ipv6_bits = 0;
+	while (next < end) {
+		if (!queue->station->vlan)
+			next = parse_common_run(&queue->parser, next, end, &lookups);
+		if (next < end)
+			parse_one(queue, *next++, &lookups);
+	}
+	if (responder_answer(&queue->responder, catalog, lookups.datagrams, lookups.count, now_ns))
+		drop_silenced(&lookups);
+	turn_burst(queue->station, &lookups);
+	send_frames(queue, lookups.mbufs, lookups.count);
 }
 
 void queue_init_device(struct queue *queue, const struct station *station, uint16_t port_id,

@@ -6,6 +6,7 @@ struct batch {
 	struct responder *responder;
 	const struct catalog *catalog;
 	uint64_t now_ns;
+	size_t silenced;
 
 	const struct view *view; // of the ring being gathered, if any
 	struct ring_counters *counters;
@@ -348,6 +349,7 @@ static __attribute__((noinline, flatten)) void accept_any(struct batch *batch,
 
 	if (UNLIKELY(!is_request(batch->responder, datagram))) {
 		datagram->size = 0;
+		batch->silenced++;
 		return;
 	}
 	enum wire_status status = check_and_select(batch, datagram);
@@ -383,6 +385,7 @@ accept_single_keys(struct batch *batch, struct datagram *datagram, const struct 
 	const uint32_t ring_and_count = load_u32((uint8_t *)&wanted + ring_at);
 	const size_t least_size = WIRE_HEADER_SIZE + view->table.row_size;
 	uint64_t *hash = batch->responder->hashes + batch->hash_count;
+	const struct table table = view->table;
 	struct datagram *first = datagram;
 
 	for (; datagram < end; datagram++) {
@@ -395,7 +398,8 @@ accept_single_keys(struct batch *batch, struct datagram *datagram, const struct 
 
 		if (UNLIKELY(size > 128 || key + size > bytes + datagram->size))
 			break;
-		*hash++ = XXH3_64bits_withSeed(key, size, seed);
+		*hash = XXH3_64bits_withSeed(key, size, seed);
+		table_prefetch(&table, *hash++);
 	}
 	batch->hash_count += datagram - first;
 	for (struct datagram **request = batch->requests + batch->request_count; first < datagram;
@@ -404,8 +408,8 @@ accept_single_keys(struct batch *batch, struct datagram *datagram, const struct 
 	return datagram;
 }
 
-void responder_answer(struct responder *responder, const struct catalog *catalog,
-                      struct datagram *datagrams, size_t count, uint64_t now_ns)
+size_t responder_answer(struct responder *responder, const struct catalog *catalog,
+                        struct datagram *datagrams, size_t count, uint64_t now_ns)
 {
 	const struct datagram *end = datagrams + count;
 	struct batch batch; // set field by field, to spare clearing its requests
@@ -414,10 +418,11 @@ void responder_answer(struct responder *responder, const struct catalog *catalog
 	batch.catalog = catalog;
 	batch.now_ns = now_ns;
 	batch.view = NULL;
-	batch.hash_count = batch.request_count = 0;
+	batch.hash_count = batch.request_count = batch.silenced = 0;
 	while (datagrams < end) {
 		accept_any(&batch, datagrams);
 		datagrams = accept_single_keys(&batch, datagrams + 1, end);
 	}
 	answer_gathered(&batch);
+	return batch.silenced;
 }

@@ -6,7 +6,7 @@
 #include "engine/wire.h"
 
 enum {
-	BURST = 32
+	BURST = 64
 }; // datagrams at a time
 
 struct datagram {
@@ -39,7 +39,7 @@ struct responder {
 };
 
 // Overwrites each of up to BURST requests with its reply, which is never longer, and sets its size:
-// to zero if there is none. Read now_ns after the requests have arrived, so that valid_for is never
-// generous. Never allocates or locks.
-void responder_answer(struct responder *responder, const struct catalog *catalog,
-                      struct datagram *datagrams, size_t count, uint64_t now_ns);
+// to zero if there is none. Returns how many have none. Read now_ns after the requests have
+// arrived, so that valid_for is never generous. Never allocates or locks.
+size_t responder_answer(struct responder *responder, const struct catalog *catalog,
+                        struct datagram *datagrams, size_t count, uint64_t now_ns);

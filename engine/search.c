@@ -7,6 +7,7 @@
 
 enum {
 	CHUNK = 64, // searches in flight at once
+	LANES = 8,  // the same for the single tree, whose descents live in registers
 	// Up to here trees and rows stay in the second-level cache, and the processor overlaps
 	// the loads of successive searches by itself.
 	MAX_CACHED_TOKENS = 50000,
@@ -79,8 +80,7 @@ ALWAYS_INLINE void find_rows(const struct table *table, const uint64_t *hashes, 
 		const uint8_t *found[CHUNK];
 
 		for (size_t i = 0; i < size; i++)
-			__builtin_prefetch(
-				&copy.trees[hashes[start + i] >> copy.suffix_shift >> 16]);
+			table_prefetch(&copy, hashes[start + i]);
 		for (size_t i = 0; i < size; i++) {
 			found[i] = find_row(&copy, table, hashes[start + i], row_size, probe);
 			__builtin_prefetch(found[i]);
@@ -90,35 +90,44 @@ ALWAYS_INLINE void find_rows(const struct table *table, const uint64_t *hashes, 
 	}
 }
 
-// All descents of a chunk advance a level at a time, so that their cache misses overlap.
+// Advances LANES descents a level at a time, so that their loads overlap.
+ALWAYS_INLINE void descend_one_tree(const struct table *table, const uint64_t *hashes, size_t lanes,
+                                    uint8_t *rows, size_t row_size)
+{
+	const uint64_t *tokens = table->tokens;
+	const uint32_t total = table->token_count;
+	size_t k[LANES];
+
+	for (size_t i = 0; i < lanes; i++)
+		k[i] = 1;
+	for (unsigned full_levels = 31 - __builtin_clz(total + 1); full_levels; full_levels--) {
+#pragma GCC unroll 16
+		for (size_t i = 0; i < lanes; i++) {
+			k[i] = 2 * k[i] + (tokens[k[i]] < hashes[i]);
+			__asm__("" : "+r"(k[i])); // vector gathers would be slower
+		}
+	}
+	for (size_t i = 0; i < lanes; i++) {
+		const size_t inside = k[i] <= total;
+		const size_t right = inside & (tokens[k[i] & -inside] < hashes[i]);
+
+		memcpy(rows + i * row_size,
+		       table->rows + rank_of_exit((k[i] << inside) + right, total) * row_size,
+		       row_size);
+	}
+}
+
 ALWAYS_INLINE void find_rows_in_one_tree(const struct table *table, const uint64_t *hashes,
                                          size_t count, uint8_t *rows, size_t row_size,
                                          probe_fn *no_probe)
 {
-	const uint64_t *tokens = table->tokens;
-	const uint32_t total = table->token_count;
-	const unsigned full_levels = 31 - __builtin_clz(total + 1);
+	size_t done = 0;
 
 	(void)no_probe;
-	for (size_t start = 0; start < count; start += CHUNK) {
-		const size_t size = min_u64(CHUNK, count - start);
-		const uint64_t *chunk = hashes + start;
-		size_t k[CHUNK];
-
-		for (size_t i = 0; i < size; i++)
-			k[i] = 1;
-		for (unsigned level = 0; level < full_levels; level++)
-			for (size_t i = 0; i < size; i++)
-				k[i] = 2 * k[i] + (tokens[k[i]] < chunk[i]);
-		for (size_t i = 0; i < size; i++) {
-			const size_t inside = k[i] <= total;
-			const size_t right = inside & (tokens[k[i] & -inside] < chunk[i]);
-			const uint32_t rank = rank_of_exit((k[i] << inside) + right, total);
-
-			memcpy(rows + (start + i) * row_size, table->rows + rank * row_size,
-			       row_size);
-		}
-	}
+	for (; done + LANES <= count; done += LANES)
+		descend_one_tree(table, hashes + done, LANES, rows + done * row_size, row_size);
+	for (; done < count; done++)
+		descend_one_tree(table, hashes + done, 1, rows + done * row_size, row_size);
 }
 
 // A row of a size known at compile time is copied with a move or two, and no call.

@@ -61,6 +61,11 @@ size_t table_memory_size(const struct ranges *ranges, enum table_search search);
 void table_build(struct table *table, void *memory, const struct ranges *ranges,
                  enum table_search search);
 
+static inline void table_prefetch(const struct table *table, uint64_t hash)
+{
+	__builtin_prefetch(&table->trees[hash >> table->suffix_shift >> 16]);
+}
+
 // Copies the row of each hash to rows, end to end. Never allocates, locks or fails.
 static inline void table_find_batch(const struct table *table, const uint64_t *hashes, size_t count,
                                     uint8_t *rows)

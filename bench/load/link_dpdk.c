@@ -29,8 +29,8 @@ struct dpdk_link {
 	size_t network_offset, udp_offset;
 	uint64_t ipv4_sum, udp_sum;
 
-	struct rte_mbuf *received[BURST];
-	size_t received_count;
+	struct rte_mbuf *blanks[BURST], *received[BURST];
+	size_t blank_count, received_count;
 };
 
 ALWAYS_INLINE void write_request(struct dpdk_link *link, struct rte_mbuf *mbuf,
@@ -65,13 +65,27 @@ ALWAYS_INLINE void write_request(struct dpdk_link *link, struct rte_mbuf *mbuf,
 	link->next_flow = link->next_flow + 1 == link->flow_count ? 0 : link->next_flow + 1;
 }
 
-static size_t transmit(struct dpdk_link *link, struct rte_mbuf **mbufs, size_t count)
+static void send_one(struct dpdk_link *link, struct rte_mbuf *mbuf)
 {
-	const size_t sent = rte_eth_tx_burst(link->device.port_id, 0, mbufs, count);
+	if (!rte_eth_tx_burst(link->device.port_id, 0, &mbuf, 1))
+		rte_pktmbuf_free(mbuf);
+}
 
-	if (sent < count)
-		rte_pktmbuf_free_bulk(mbufs + sent, count - sent);
-	return sent;
+// Whoever took the last packet from a buffer may still have its lines. Claiming them a burst ahead
+// keeps the generator from being slower than its server.
+static void refill_blanks(struct dpdk_link *link, size_t body_size)
+{
+	const size_t size =
+		link->udp_offset + sizeof(struct rte_udp_hdr) + WIRE_HEADER_SIZE + body_size;
+
+	if (rte_pktmbuf_alloc_bulk(link->device.pools[0], link->blanks + link->blank_count,
+	                           BURST - link->blank_count))
+		return;
+	for (; link->blank_count < BURST; link->blank_count++)
+		for (size_t at = 0; at < size; at += CACHE_LINE)
+			__builtin_prefetch(rte_pktmbuf_mtod_offset(link->blanks[link->blank_count],
+			                                           char *, at),
+			                   1);
 }
 
 static size_t send_burst(struct link *base, const struct wire_request *header,
@@ -79,22 +93,21 @@ static size_t send_burst(struct link *base, const struct wire_request *header,
 {
 	struct dpdk_link *link = (struct dpdk_link *)base;
 	struct wire_request blank = *header;
-	struct rte_mbuf *mbufs[BURST];
 
 	blank.id = blank.count = 0;
 	const uint64_t header_sum =
 		checksum_fold(checksum_add_bytes(link->udp_sum, &blank, sizeof(blank)));
 
-	if (rte_pktmbuf_alloc_bulk(link->device.pools[0], mbufs, count))
-		return 0;
-	// The other core read these lines last. Ask for them all before waiting on any.
-	for (size_t i = 0; i < count; i++) {
-		__builtin_prefetch(rte_pktmbuf_mtod(mbufs[i], char *), 1);
-		__builtin_prefetch(rte_pktmbuf_mtod_offset(mbufs[i], char *, CACHE_LINE), 1);
-	}
+	count = min_u64(count, link->blank_count);
 	for (size_t i = 0; i < count; i++)
-		write_request(link, mbufs[i], &blank, header_sum, header->id + i, &requests[i]);
-	return transmit(link, mbufs, count);
+		write_request(link, link->blanks[i], &blank, header_sum, header->id + i,
+		              &requests[i]);
+	const size_t sent = rte_eth_tx_burst(link->device.port_id, 0, link->blanks, count);
+
+	link->blank_count -= sent;
+	memmove(link->blanks, link->blanks + sent, link->blank_count * sizeof(void *));
+	refill_blanks(link, requests->body_size);
+	return sent;
 }
 
 static size_t take_burst(struct dpdk_link *link)
@@ -112,7 +125,7 @@ static void answer_neighbour(struct dpdk_link *link, struct rte_mbuf **mbuf)
 
 	if (verdict > VERDICT_UDP &&
 	    neighbour_answer(&link->route.station, *mbuf, frame, verdict) == VERDICT_REPLY) {
-		transmit(link, mbuf, 1);
+		send_one(link, *mbuf);
 		*mbuf = NULL;
 	}
 }
@@ -224,7 +237,7 @@ static bool resolve_next_hop(struct dpdk_link *link, struct error *error)
 
 		if (mbuf) {
 			route_ask_next_hop(&link->route, mbuf);
-			transmit(link, &mbuf, 1);
+			send_one(link, mbuf);
 		}
 		for (int waited_ms = 0; waited_ms < 50; waited_ms++, usleep(1000))
 			for (size_t i = take_burst(link); i-- > 0;)
@@ -262,6 +275,7 @@ static bool open_link(struct dpdk_link *link, const struct load_settings *settin
 	if (!settings->echo && !resolve_next_hop(link, error))
 		return false;
 	prepare_headers(link);
+	refill_blanks(link, 0);
 	link->flow_count = settings->flows ? settings->flows : DEFAULT_FLOWS;
 	link->link.flows = link->flow_count;
 	link->link.max_datagram = settings->mtu - (link->udp_offset - link->network_offset) -
@@ -279,7 +293,7 @@ struct link *link_open_dpdk(const struct load_settings *settings, struct error *
 		return NULL;
 	}
 	link->link = (struct link){send_burst, receive_burst, close_link,
-	                           settings->vhost ? "vhost-user" : "dpdk", .default_window = 256};
+	                           settings->vhost ? "vhost-user" : "dpdk", .default_window = 512};
 	if (open_link(link, settings, error))
 		return &link->link;
 	close_link(&link->link);

@@ -120,8 +120,8 @@ bool session_greet(struct session *session, size_t *room, struct error *error);
 
 bool session_run(struct session *session, double rate, struct result *result, struct error *error);
 
-// Ends the run early, with its report. Safe in a signal handler.
-void session_interrupt(int signal);
+// Has SIGINT and SIGTERM end the run early, with its report.
+void session_catch_signals(void);
 bool session_was_interrupted(void);
 
 // Whether the generator, and not the server, set the pace.

@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <signal.h>
 
 #include "bench/load/load.h"
 
@@ -50,10 +49,10 @@ static bool check_settings(const struct load_settings *s, struct error *error)
 		problem = "--server is missing; see --help";
 	else if (s->eal.before_dashes || (s->eal.count && !s->vhost && !s->device))
 		problem = "only EAL arguments follow the options, after --, and with --vhost or "
-		          "--device";
+			  "--device";
 	else if ((s->vhost && s->device) || (s->sweep && s->rate) || (s->echo && s->store))
 		problem = "give only one of --vhost and --device, --sweep and --rate, or --echo "
-		          "and --store";
+			  "and --store";
 	else if (s->mtu < 1280 || s->mtu > 9000)
 		problem = "--mtu is outside the limits of 1280 to 9000";
 	else if (s->batch > WIRE_MAX_ROWS || s->window > 65536 || s->rate > 1e9)
@@ -141,8 +140,7 @@ int main(int argc, char **argv)
 		options_print_help(stdout, options);
 		return 0;
 	}
-	signal(SIGINT, session_interrupt);
-	signal(SIGTERM, session_interrupt);
+	session_catch_signals();
 	ok = ok && check_settings(&settings, &error) && measure(&session, &error);
 	fflush(stdout);
 	checker_close(session.checker);

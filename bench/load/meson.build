@@ -9,6 +9,7 @@ executable(
   'route.c',
   'session.c',
   'workload.c',
+  c_args: cc.get_supported_arguments('-mprfchw'), # a prefetch for writing, where there is one
   dependencies: [client, config, dataplane],
   install: true,
 )

@@ -12,9 +12,15 @@ enum {
 
 static volatile sig_atomic_t interrupted;
 
-void session_interrupt(int signal)
+static void interrupt(int signal)
 {
 	interrupted = signal;
+}
+
+void session_catch_signals(void)
+{
+	signal(SIGINT, interrupt);
+	signal(SIGTERM, interrupt);
 }
 
 bool session_was_interrupted(void)

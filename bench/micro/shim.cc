@@ -2,11 +2,11 @@
 
 #include <benchmark/benchmark.h>
 
+// The library keeps what is registered, which the analyser takes for a leak.
+#ifndef __clang_analyzer__
 void shim_register(const char *name, void *(*prepare)(size_t argument), size_t argument,
                    size_t (*pass)(void *prepared))
 {
-	// The library keeps what is registered, which the analyser takes for a leak.
-#ifndef __clang_analyzer__
 	benchmark::RegisterBenchmark(name, [=](benchmark::State &state) {
 		void *prepared = prepare(argument);
 		size_t items = 0;
@@ -15,8 +15,8 @@ void shim_register(const char *name, void *(*prepare)(size_t argument), size_t a
 			items += pass(prepared);
 		state.SetItemsProcessed(static_cast<int64_t>(items));
 	});
-#endif
 }
+#endif
 
 int shim_main(int argc, char **argv)
 {
