@@ -4,6 +4,7 @@ import random
 import pytest
 
 from harness import Store
+from network import Host
 
 
 @pytest.fixture
@@ -16,6 +17,22 @@ def rng():
     seed = int(os.environ.get("RINGSIDE_TEST_SEED", 7420))
     print(f"RINGSIDE_TEST_SEED={seed}")
     return random.Random(seed)
+
+
+@pytest.fixture
+def server():
+    """A host of its own, which the test and all that it starts are on."""
+    host = Host()
+    with host.entered():
+        yield host
+    host.close()
+
+
+@pytest.fixture
+def client():
+    host = Host()
+    yield host
+    host.close()
 
 
 @pytest.hookimpl(hookwrapper=True)

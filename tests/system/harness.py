@@ -2,16 +2,10 @@
 
 import json
 import os
-import pathlib
 import subprocess
-import time
 
-ROOT = pathlib.Path(__file__).resolve().parents[2]
-BUILD = pathlib.Path(os.environ.get("RINGSIDE_BUILD", ROOT / "build")).resolve()
-RINGSIDE = BUILD / "programs/ringside/ringside"
-RINGSIDED = BUILD / "programs/ringsided/ringsided"
-LOAD = BUILD / "bench/load/ringside-load"
-REFERENCE = ROOT / "examples/cluster.yaml"
+from runner.rig import BUILD, LOAD, REFERENCE, RINGSIDE, RINGSIDED, ROOT, wait_until  # noqa: F401
+
 SANITIZED = "RINGSIDE_SANITIZED" in os.environ
 
 
@@ -75,12 +69,3 @@ class Store:
 
     def epoch(self, *options):
         return ringside_json("status", "--store", self, *options)["rings"][0]["epoch"]
-
-
-def wait_until(condition, what, seconds=20):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.005)
-    return value

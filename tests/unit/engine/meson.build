@@ -1,1 +1,9 @@
-unit_tests += {'engine/table': []}
+unit_tests += {
+  'engine/responder': declare_dependency(
+    compile_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  ),
+  'engine/table': [],
+}
+if dpdk.found()
+  unit_tests += {'dataplane/frames': [dataplane, cc.find_library('rte_net_ring')]}
+endif
