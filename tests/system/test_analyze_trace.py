@@ -50,6 +50,7 @@ def test_loads_are_what_lookup_gives_key_by_key(ring, rng):
 @pytest.mark.parametrize("text, options", [
     ("key,bytes,requests\n" + written(), []),
     (written("{};{};{}\r\n"), []),
+    (written() + "Total,2138,81\n", []),
     (written("{}\t{}\t{}\r"), []),
     ('\ufeff"Key","Size (bytes)","Hits"\r\n' + written('"{}","{}","{}"\r\n').rstrip(), []),
     ("\n \n" + written("{} , {}.0, {},\n,,\n\n"), []),

@@ -1,9 +1,8 @@
 #include "snapshot/placement/analysis/distinct.h"
 
-// The top bits choose the slot, as the low ones choose the sample.
 static uint64_t *slot_of(struct distinct *distinct, uint64_t fingerprint)
 {
-	size_t at = fingerprint / (UINT64_MAX / DISTINCT_SLOTS + 1);
+	size_t at = distinct_home(fingerprint);
 
 	while (distinct->slots[at] && distinct->slots[at] != fingerprint)
 		at = (at + 1) % DISTINCT_SLOTS;

@@ -21,5 +21,17 @@ static inline bool distinct_follows(const struct distinct *distinct, uint64_t fi
 	return !(fingerprint & distinct->mask);
 }
 
+// The top bits choose the slot, as the low ones choose the sample.
+static inline size_t distinct_home(uint64_t fingerprint)
+{
+	return fingerprint / (UINT64_MAX / DISTINCT_SLOTS + 1);
+}
+
+static inline void distinct_prefetch(const struct distinct *distinct, uint64_t fingerprint)
+{
+	__builtin_prefetch(&distinct->slots[distinct_home(fingerprint) *
+	                                    distinct_follows(distinct, fingerprint)]);
+}
+
 // For a key that it follows: whether this is its first sight.
 bool distinct_add(struct distinct *distinct, uint64_t fingerprint);

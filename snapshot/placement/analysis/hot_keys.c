@@ -22,22 +22,24 @@ ALWAYS_INLINE unsigned way_of(const struct hot_set *set, uint64_t fingerprint)
 	return lowest;
 }
 
-static bool may_rank(const struct hot_keys *hot, const struct hot_key *key)
+static bool may_rank(const struct hot_keys *hot, double requests)
 {
-	return key->requests > hot->ranking[hot->wanted - 1].requests;
+	return requests > hot->ranking[hot->wanted - 1].requests;
 }
 
 // Adds the key's requests to what the ranking has for it, if anything.
-static void offer(struct hot_keys *hot, const struct hot_key *key)
+static void offer(struct hot_keys *hot, const struct hot_key *key, double requests)
 {
 	struct hot_key entry = *key;
 	unsigned place = 0;
+
+	entry.requests = requests;
 
 	while (place < hot->count && hot->ranking[place].fingerprint != key->fingerprint)
 		place++;
 	if (place < hot->count)
 		entry.requests += hot->ranking[place].requests;
-	else if (!may_rank(hot, key))
+	else if (!may_rank(hot, requests))
 		return;
 	else if (hot->count < hot->wanted)
 		hot->count++;
@@ -57,28 +59,29 @@ bool hot_keys_add(struct hot_keys *hot, struct key key, uint64_t fingerprint, ui
 
 	set->bounds[way] += requests;
 	if (set->fingerprints[way] == fingerprint) {
-		counted->requests += requests;
+		set->seen[way] += requests;
 		return true;
 	}
-	if (UNLIKELY(may_rank(hot, counted)))
-		offer(hot, counted);
+	if (UNLIKELY(may_rank(hot, set->seen[way])))
+		offer(hot, counted, set->seen[way]);
 	set->fingerprints[way] = counted->fingerprint = fingerprint;
 	counted->hash = hash;
-	counted->requests = requests;
+	set->seen[way] = requests;
 	counted->size = key.size;
 	// memmove() stays a call, where a bounded memcpy() would become a slow `rep movs`.
 	memmove(counted->text, key.bytes, min_u64(key.size, HOT_KEY_BYTES));
 	return false;
 }
 
-void hot_keys_finish(struct hot_keys *hot)
+void hot_keys_finish(struct hot_keys *hot, bool each_came_once)
 {
 	for (size_t i = 0; i < HOT_SETS; i++)
 		for (size_t way = 0; way < HOT_WAYS; way++)
-			offer(hot, &hot->counted[i][way]);
+			offer(hot, &hot->counted[i][way], hot->sets[i].seen[way]);
 	for (struct hot_key *key = hot->ranking; key < hot->ranking + hot->count; key++) {
 		const struct hot_set *set = &hot->sets[set_index(key->fingerprint)];
 
-		key->at_most = set->bounds[way_of(set, key->fingerprint)];
+		key->at_most =
+			each_came_once ? key->requests : set->bounds[way_of(set, key->fingerprint)];
 	}
 }

@@ -27,6 +27,7 @@ struct hot_keys {
 	struct hot_set {
 		uint64_t fingerprints[HOT_WAYS];
 		double bounds[HOT_WAYS];
+		double seen[HOT_WAYS]; // kept here, so that a row only ever writes to `counted`
 	} sets[HOT_SETS];
 	struct hot_key counted[HOT_SETS][HOT_WAYS];
 	unsigned wanted, count;
@@ -37,5 +38,5 @@ struct hot_keys {
 bool hot_keys_add(struct hot_keys *hot, struct key key, uint64_t fingerprint, uint64_t hash,
                   double requests);
 
-// Completes the ranking.
-void hot_keys_finish(struct hot_keys *hot);
+// Completes the ranking. If no key came twice, no request of one can have been missed.
+void hot_keys_finish(struct hot_keys *hot, bool each_came_once);

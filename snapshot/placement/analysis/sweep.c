@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "engine/pages.h"
+
 enum {
 	MAX_TOKENS_A_NODE = 4096,
 	MAX_SWEEP_TOKENS = 1 << 21,
@@ -69,7 +71,7 @@ bool table_cost_measure(struct table_cost *cost, const struct snapshot *snapshot
 		.table_bytes = table_memory_size(&snapshot->ranges, SEARCH_FASTEST),
 		.lookup_ns = INFINITY,
 	};
-	void *memory = aligned_alloc(CACHE_LINE, cost->table_bytes);
+	void *memory = pages_allocate(cost->table_bytes);
 
 	if (!memory)
 		return fail_memory(error);
@@ -78,6 +80,6 @@ bool table_cost_measure(struct table_cost *cost, const struct snapshot *snapshot
 	for (int round = 0; round < ROUNDS; round++)
 		cost->lookup_ns = fmin(cost->lookup_ns,
 		                       time_round(&table, &snapshot->cluster.hasher, &serial));
-	free(memory);
+	pages_release(memory, cost->table_bytes);
 	return true;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 struct trace *trace_open(int fd, const char *name, const char *columns, struct error *error)
 {
@@ -92,16 +93,33 @@ static bool read_entry(const struct trace_layout *layout, const struct row *row,
 	       read_amount(row, columns[MEASURE_REQUESTS], "requests", &entry->requests, error);
 }
 
+// A spreadsheet's last line: it says so, and holds the sum of the rows above.
+static bool is_total(const struct trace *trace, const struct trace_entry *entry)
+{
+	const bool sums = trace->bytes > 0
+	                          ? entry->bytes == trace->bytes
+	                          : entry->requests == trace->requests && trace->requests > 1;
+
+	return sums && entry->key.size == 5 && !strncasecmp(entry->key.bytes, "total", 5);
+}
+
 bool trace_next(struct trace *trace, struct trace_entry *entry, struct error *error)
 {
 	struct row *row = &trace->row;
-	bool ok;
 
-	do
-		ok = rows_next(&trace->rows, row, error);
-	while (ok && row->count && row->line <= trace->layout.header_line);
-	entry->key.bytes = NULL;
-	if (ok && (!row->count || read_entry(&trace->layout, row, entry, error)))
+	while (rows_next(&trace->rows, row, error)) {
+		entry->key.bytes = NULL;
+		if (!row->count)
+			return true;
+		if (row->line <= trace->layout.header_line)
+			continue;
+		if (!read_entry(&trace->layout, row, entry, error))
+			break;
+		if (is_total(trace, entry))
+			continue;
+		trace->bytes += entry->bytes;
+		trace->requests += entry->requests;
 		return true;
+	}
 	return fail_within(error, "%s:%" PRIu64, trace->name, row->line);
 }

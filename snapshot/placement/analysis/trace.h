@@ -28,6 +28,7 @@ struct trace_layout {
 struct trace {
 	const char *name;
 	struct trace_layout layout;
+	double bytes, requests; // so far
 	struct row row;
 	struct rows rows;
 };
