@@ -77,7 +77,7 @@ bool change_publish(const struct arguments *arguments, struct store *store,
 	bool ok = check_epoch(arguments, current, next->cluster.name, error) &&
 	          change_measure(&change, current, next, error) &&
 	          check_accepted(&change, arguments, error) &&
-	          (report = change_report(&change, arguments, error));
+	          (report = change_report(&change, arguments, false, error));
 
 	next->record.moved_ppm = (uint32_t)fmin(round(change.diff.keys_moved * 1e6), 1e6);
 	ok = ok && (!change.changed || store_publish(store, current, next, error));

@@ -38,8 +38,9 @@ void change_free(struct change *change);
 // accepts it, or null.
 bool guards_check(struct change *change, struct error *error);
 
-// The result, but for what only publishing can add. NULL on failure.
-json_t *change_report(const struct change *change, const struct arguments *arguments,
+// The result, but for what only publishing can add; describe_movement() explains `thorough`. NULL
+// on failure.
+json_t *change_report(const struct change *change, const struct arguments *arguments, bool thorough,
                       struct error *error);
 
 // Prints the report as JSON or text.

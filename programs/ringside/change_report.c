@@ -126,20 +126,22 @@ static json_t *describe_transfers(const struct change *change, double data_size)
 	return pairs;
 }
 
-static bool add_movement(json_t *report, const struct change *change, struct error *error)
+static bool add_movement(json_t *report, const struct change *change, bool thorough,
+                         struct error *error)
 {
 	const struct snapshot *before = change->before;
 	const struct cluster *after = &change->after->cluster;
 
 	if (!before)
 		return !json_object_update_new(report, describe_moved(0, 0)) || fail_memory(error);
-	json_t *movement = describe_movement(&change->diff, before, after, error);
+	json_t *movement = describe_movement(&change->diff, before, &change->old_balance, after,
+	                                     thorough, error);
 
 	return movement && (!json_object_update_new(report, movement) || fail_memory(error)) &&
 	       json_put(report, "modulo", describe_modulo(&before->cluster, after, error));
 }
 
-json_t *change_report(const struct change *change, const struct arguments *arguments,
+json_t *change_report(const struct change *change, const struct arguments *arguments, bool thorough,
                       struct error *error)
 {
 	const struct snapshot *before = change->before, *after = change->after;
@@ -173,7 +175,7 @@ json_t *change_report(const struct change *change, const struct arguments *argum
 	put_bytes(report, "data_bytes", 1, arguments->data_size);
 	put_bytes(report, "primaries_moved_bytes", diff->primaries_moved, arguments->data_size);
 	put_bytes(report, "copies_moved_bytes", change->transfers.total, arguments->data_size);
-	if ((report || fail_memory(error)) && add_movement(report, change, error))
+	if ((report || fail_memory(error)) && add_movement(report, change, thorough, error))
 		return report;
 	json_decref(report);
 	return NULL;

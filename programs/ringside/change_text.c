@@ -5,7 +5,7 @@
 
 static bool is_first(const json_t *report)
 {
-	return !json_at(report, "least");
+	return json_is_null(json_at(report, "balance.before"));
 }
 
 static void print_heading(const json_t *report)
@@ -170,15 +170,17 @@ static void print_transfers(const json_t *report, size_t top)
 static void print_moved(const json_t *report, const char *verb, const char *what, const char *key)
 {
 	const bool uneven = json_is_true(json_at(report, "stays_uneven"));
+	const double least =
+		json_number_at(json_at(report, uneven ? "least_from_even" : "least"), key);
 	char bytes_key[32];
 
 	snprintf(bytes_key, sizeof(bytes_key), "%s_bytes", key);
 	printf("%s %s of %s", verb, AS(SHARE, json_number_at(report, key)), what);
 	if (json_at(report, bytes_key))
 		printf(", %s", AS(BYTES, json_number_at(report, bytes_key)));
-	printf(" (least possible %s, hash %% N %s).\n",
-	       AS(SHARE,
-	          json_number_at(json_at(report, uneven ? "least_from_even" : "least"), key)),
+	// A random strategy can move less than the least, by leaving a node short of its share.
+	printf(" (least possible %s%s, hash %% N %s).\n", AS(SHARE, least),
+	       json_number_at(report, key) < 0.99 * least ? " for even shares" : "",
 	       AS(SHARE, json_number_at(json_at(report, "modulo"), key)));
 }
 
@@ -211,9 +213,9 @@ static void print_summary(const json_t *report)
 		print_moved(report, verb, replicated ? "primaries" : "keys", "primaries_moved");
 	if (!is_first(report) && replicated)
 		print_moved(report, verb, "all copies", "copies_moved");
-	if (json_is_true(json_at(report, "stays_uneven")))
-		printf("That least is between even tables; to even this one out too, %s must "
-		       "move.\n",
+	if (json_is_true(json_at(report, "stays_uneven")) &&
+	    json_is_object(json_at(report, "least")))
+		printf("The table is uneven already; evening it out as well would move %s.\n",
 		       AS(SHARE, json_number_at(report, "least.copies_moved")));
 	print_fullest(report, "Fullest node", DUTY_COPIES);
 	if (replicated)

@@ -51,22 +51,36 @@ json_t *describe_moved(double primaries, double copies)
 	                 tidy(copies));
 }
 
-json_t *describe_movement(const struct diff *diff, const struct snapshot *before,
-                          const struct cluster *after, struct error *error)
+// Whether evening the table out would take clearly more than the change moves, or asks for.
+static bool stays_uneven(double copies_to_even, const struct diff *diff,
+                         const struct share_growth *growth)
 {
-	struct least_movement least, even;
+	return copies_to_even > 1.02 * fmax(diff->copies_moved, growth->from_even.copies) + 1e-4;
+}
 
-	if (!shares_least_movement(&least, before, after, error) ||
-	    !balance_least_from_even(&even, &before->cluster, after, error))
+json_t *describe_movement(const struct diff *diff, const struct snapshot *before,
+                          const struct balance *old, const struct cluster *after, bool thorough,
+                          struct error *error)
+{
+	struct least_movement least = {0};
+	struct share_growth growth;
+
+	if (!balance_share_growth(&growth, old, &before->cluster, after, error))
+		return NULL;
+	// Rounding to whole partitions can take the true least below the floor.
+	const bool skipped = !thorough && !strategy_has_partitions(after->strategy) &&
+	                     stays_uneven(growth.copies_to_even, diff, &growth);
+
+	if (!skipped && !shares_least_movement(&least, before, after, error))
 		return NULL;
 	json_t *movement = describe_moved(diff->primaries_moved, diff->copies_moved);
 
-	json_put(movement, "least", describe_moved(least.primaries, least.copies));
-	json_put(movement, "least_from_even", describe_moved(even.primaries, even.copies));
-	// Then `least` is mostly the cost of a rebalancing that this change does not attempt.
+	json_put(movement, "least",
+	         skipped ? json_null() : describe_moved(least.primaries, least.copies));
+	json_put(movement, "least_from_even",
+	         describe_moved(growth.from_even.primaries, growth.from_even.copies));
 	json_put(movement, "stays_uneven",
-	         json_boolean(tidy(least.copies) > 1.02 * diff->copies_moved &&
-	                      least.copies > 1.02 * even.copies + 1e-4));
+	         json_boolean(skipped || stays_uneven(least.copies, diff, &growth)));
 	if (!movement)
 		fail_memory(error);
 	return movement;

@@ -16,9 +16,12 @@ json_t *describe_node(const struct balance *balance, const struct cluster *clust
 // {"primaries_moved", "copies_moved"}
 json_t *describe_moved(double primaries, double copies);
 
-// What the diff moves, and the least that could. NULL on failure.
+// What the diff moves, and the least that could; `old` is the balance of `before`. Where the change
+// leaves the table uneven, "least" is a slow side note, and is null unless `thorough`. NULL on
+// failure.
 json_t *describe_movement(const struct diff *diff, const struct snapshot *before,
-                          const struct cluster *after, struct error *error);
+                          const struct balance *old, const struct cluster *after, bool thorough,
+                          struct error *error);
 
 // What `hash % N` would move. NULL on failure.
 json_t *describe_modulo(const struct cluster *before, const struct cluster *after,

@@ -71,7 +71,7 @@ static bool run(const struct arguments *arguments, struct error *error)
 	                source_load_change(arguments, arguments->operands.words[0], &before, &after,
 	                                   error) &&
 	                change_measure(&change, unless_zeroed(&before), &after, error) &&
-	                (report = change_report(&change, arguments, error)) &&
+	                (report = change_report(&change, arguments, true, error)) &&
 	                (!arguments->save ||
 	                 saved_plan_write(arguments->save, change.before, &after, error)) &&
 	                (!arguments->html || write_page(arguments->html, &change, report, error));

@@ -220,3 +220,11 @@ def test_mistaken_options_are_refused_and_inputs_are_kept(store):
         ringside("plan", store.file, *options, status=2)
     assert store.file.read_text() == text
     assert "No space" in ringside("plan", store.file, "--html", "/dev/full", status=1).stderr
+
+
+def test_only_plan_works_out_what_evening_a_ring_out_would_move(store):
+    store.apply(nodes(60), vnodes=4)
+    planned = plan(store, nodes(61), vnodes=4)
+    assert planned["stays_uneven"] and planned["least"]["copies_moved"] > 0.1
+    applied = ringside_json("apply", store.file, "--store", store)
+    assert applied == {**planned, "least": None, "checksum": applied["checksum"]}

@@ -23,6 +23,7 @@ struct trial {
 	const struct trials *trials;
 	enum strategy strategy;
 	uint32_t vnodes;
+	bool compared; // in the comparison of strategies, and not in the sweep
 	json_t *row;
 	json_t *scenes; // for the page, by change and for "none"; or NULL
 };
@@ -87,6 +88,7 @@ static json_t *try_change(const struct trial *trial, const struct what_if *chang
 	const struct analysis *analysis = trial->trials->analysis;
 	struct snapshot spare = {0}, after = {0};
 	struct error error;
+	struct balance old = {0};
 	struct diff diff;
 	json_t *result = NULL;
 	const struct snapshot *before =
@@ -96,13 +98,16 @@ static json_t *try_change(const struct trial *trial, const struct what_if *chang
 
 	if (!before || !compile_as(&after, change->after, trial, before, &error) ||
 	    !diff_snapshots(&diff, before, &after, &error) ||
-	    !(result = describe_movement(&diff, before, &after.cluster, &error)) ||
+	    !balance_measure(&old, before, &error) ||
+	    !(result = describe_movement(&diff, before, &old, &after.cluster, trial->compared,
+	                                 &error)) ||
 	    !add_table(trial, change->name, result, before, &after, &error)) {
 		json_decref(result);
 		put_error(result = json_object(), &error);
 		if (trial->scenes)
 			json_put(trial->scenes, change->name, json_pack("{sO}", "figures", result));
 	}
+	balance_free(&old);
 	snapshot_free(&spare);
 	snapshot_free(&after);
 	return result;
@@ -139,7 +144,7 @@ static void run_trial(const struct trials *trials, const char *kind, enum strate
 {
 	const struct analysis *analysis = trials->analysis;
 	const bool compared = !strcmp(kind, "strategies");
-	struct trial trial = {trials, strategy, vnodes, json_object(), NULL};
+	struct trial trial = {trials, strategy, vnodes, compared, json_object(), NULL};
 	struct snapshot spare = {0};
 	struct error error;
 

@@ -110,11 +110,11 @@ function ringPicture(scene, nodes, colours, headline, caption) {
   });
   const notes = [
     !scene.arcs ? "No ranges: neighbouring hashes go to different nodes."
-      : scene.arcs.ends ? "Arcs are ranges, coloured by primary; ticks are tokens."
+      : scene.arcs.ends ? "Arcs are ranges, by primary; ticks are tokens."
         : `The primary at ${count(scene.arcs.owners.length)} evenly spaced hashes.`,
-    "Dots are sample keys, circled if their primary changes.",
+    "Dots are sample keys, circled if they move.",
     scene.moved?.some(Boolean) &&
-      `Orange is where owners change: at its tallest, for ${percent(Math.max(...scene.moved))} of keys.`,
+      `Orange: owners change, for up to ${percent(Math.max(...scene.moved))} of a degree.`,
   ];
   return [
     svg("svg", {class: "ring", viewBox: "-232 -232 464 464", role: "img", "aria-label": `${headline} ${caption}`},

@@ -9,7 +9,8 @@ const heading = (title, ...facts) => {
   return html("header", {}, html("h1", {}, title), soft([...facts, `${count(report.nodes)} nodes`,
     `strategy ${report.strategy}`, `${count(report.tokens)} tokens`, `replicas: ${report.replicas}`].join(" · ")));
 };
-const leastOf = (figures) => (figures.stays_uneven ? figures.least_from_even : figures.least);
+const leastText = (figures, key) =>
+  `even shares take ${percent((figures.stays_uneven ? figures.least_from_even : figures.least)[key])}`;
 const notice = (text, kind = "") => html("p", {class: `card notice ${kind}`}, text);
 const columns = (...children) => html("div", {class: "columns"}, children);
 const stack = (...children) => html("div", {class: "stack"}, children);
@@ -22,7 +23,7 @@ function loadCard(title, bars, balance, colours) {
 function planFigures() {
   const moved = (label, key) => report.least && figure(label,
     percent(report[key]) + (report.data_bytes ? ` · ${bytes(report[`${key}_bytes`])}` : ""),
-    `least ${percent(leastOf(report)[key])} · hash % N ${percent(report.modulo[key])}`);
+    `${leastText(report, key)} · hash % N ${percent(report.modulo[key])}`);
   const fullest = (label, duty) => {
     const [before, after] = [report.balance.before?.[duty], report.balance.after[duty]];
     return figure(label, ratio(after?.max_over_fair),
@@ -90,7 +91,7 @@ function viewPanel(view, changeName, duty, colours) {
   const [headline, caption] = changeName === "none"
     ? [ratio(figures.balance[duty]?.max_over_fair), "the fullest node's share"]
     : [percent(figures[`${duty}_moved`]), `of ${report.replicas > 1 ? duty : "keys"} move`];
-  const facts = [figures.least && `least possible ${percent(leastOf(figures)[`${duty}_moved`])}`,
+  const facts = [figures.least_from_even && leastText(figures, `${duty}_moved`),
     row.tokens && `${bytes(row.snapshot_bytes)} · ${tenths(row.lookup_ns)} ns a lookup`];
   return stack(
     card([title, html("span", {class: "soft"}, facts.filter(Boolean).map((fact) => ` · ${fact}`))],
@@ -100,7 +101,7 @@ function viewPanel(view, changeName, duty, colours) {
 
 function traceCards(duty, colours) {
   return Object.entries(data.trace_loads ?? {}).map(([measure, loads]) =>
-    loadCard(`Trace ${measure}`, barsOf(loads[duty], report.by_node), report.balance[measure][duty], colours));
+    loadCard(`Trace ${measure}, as it is,`, barsOf(loads[duty], report.by_node), report.balance[measure][duty], colours));
 }
 
 function explorer() {

@@ -108,33 +108,40 @@ double balance_copies(const struct balance *balance)
 	return sum_of(balance->loads[DUTY_COPIES].shares, balance->node_count);
 }
 
-static double fair_growth(const struct load *old, const struct cluster *before,
-                          const struct load *new, const struct cluster *after)
+static double growth_of(const double *old, const struct cluster *before, const double *new,
+                        const struct cluster *after)
 {
 	double growth = 0;
 
 	for (uint32_t i = 0; i < after->node_count; i++) {
 		const struct node *node = cluster_find_node(before, after->nodes[i].id);
 
-		growth += fmax(0, new->fair[i] - (node ? old->fair[node - before->nodes] : 0));
+		growth += fmax(0, new[i] - (node ? old[node - before->nodes] : 0));
 	}
-	return growth / fmax(1, sum_of(new->fair, after->node_count));
+	// Keys that had no owner have nothing to move.
+	return sum_of(old, before->node_count) > 0
+	               ? growth / fmax(1, sum_of(new, after->node_count))
+	               : 0;
 }
 
-bool balance_least_from_even(struct least_movement *least, const struct cluster *before,
-                             const struct cluster *after, struct error *error)
+bool balance_share_growth(struct share_growth *growth, const struct balance *old,
+                          const struct cluster *before, const struct cluster *after,
+                          struct error *error)
 {
-	struct balance old, new = {0};
-	const bool ok = balance_start(&old, before, error) && balance_start(&new, after, error);
+	struct balance new;
 
-	if (ok)
-		*least = (struct least_movement){
-			.primaries = fair_growth(&old.loads[DUTY_PRIMARIES], before,
-		                                 &new.loads[DUTY_PRIMARIES], after),
-			.copies = fair_growth(&old.loads[DUTY_COPIES], before,
-		                              &new.loads[DUTY_COPIES], after),
-		};
-	balance_free(&old);
+	if (!balance_start(&new, after, error))
+		return false;
+	const struct load *copies = &old->loads[DUTY_COPIES],
+			  *primaries = &old->loads[DUTY_PRIMARIES];
+	const double *fair = new.loads[DUTY_COPIES].fair;
+
+	*growth = (struct share_growth){
+		.from_even.primaries =
+			growth_of(primaries->fair, before, new.loads[DUTY_PRIMARIES].fair, after),
+		.from_even.copies = growth_of(copies->fair, before, fair, after),
+		.copies_to_even = growth_of(copies->shares, before, fair, after),
+	};
 	balance_free(&new);
-	return ok;
+	return true;
 }

@@ -36,9 +36,16 @@ void balance_free(struct balance *balance);
 // The number of copies that a key has, on average.
 double balance_copies(const struct balance *balance);
 
-// What the change itself asks for: the least movement, had every node held just its share before.
-bool balance_least_from_even(struct least_movement *least, const struct cluster *before,
-                             const struct cluster *after, struct error *error);
+// What follows from shares alone, and is much quicker to find than shares_least_movement().
+struct share_growth {
+	struct least_movement from_even; // had every node held just its share before
+	double copies_to_even;           // from what each does hold; a floor under the true least
+};
+
+// `old` is the balance of `before`.
+bool balance_share_growth(struct share_growth *growth, const struct balance *old,
+                          const struct cluster *before, const struct cluster *after,
+                          struct error *error);
 
 // Zero for a node that should have nothing.
 static inline double load_over_fair(const struct load *load, uint32_t index)
