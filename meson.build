@@ -31,6 +31,7 @@ embed = find_program('scripts/embed')
 subdir('engine')
 subdir('snapshot')
 subdir('client')
+subdir('control')
 if dpdk.found()
   subdir('dataplane')
 endif
@@ -38,4 +39,5 @@ subdir('programs')
 if dpdk.found()
   subdir('bench')
 endif
+subdir('examples')
 subdir('tests')

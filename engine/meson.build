@@ -7,6 +7,7 @@ engine_library = static_library(
   'roster.c',
   'search.c',
   'table.c',
+  'view.c',
   'wire.c',
   dependencies: [root, xxhash],
   gnu_symbol_visibility: 'hidden',

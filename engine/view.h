@@ -13,12 +13,23 @@ struct view {
 	uint64_t roster_digest; // of the nodes and the hasher, leaving health out
 	// On clock_now_ns(). The follower's thread writes, lookups read.
 	_Atomic uint64_t valid_until_ns;
+	// Of an answer's rows: the table's own, unless there are two.
+	uint16_t row_size;
+	uint8_t width;
+	// While a ring changes its hash, `table` has the owners that are read and `second` those
+	// that are only written. No one hash then stands for a key, so use view_find_in_both().
+	bool has_second;
+	struct table second;
+	struct hasher second_hasher;
 	struct roster roster;
 	uint16_t ring_number;
 	uint8_t replicas;
 	char name[MAX_NAME_BYTES + 1];
 	size_t memory_size;
 };
+
+// Writes the key's row: its owners in `table`, then those of `second` that are not among them.
+void view_find_in_both(const struct view *view, const void *key, size_t size, uint8_t *row);
 
 // The rings that a daemon serves. A ring keeps its slot from one catalog to the next.
 struct catalog {

@@ -65,10 +65,14 @@ struct __attribute__((packed, may_alias)) wire_reply {
 	uint8_t width, reserved;
 };
 
+enum {
+	WIRE_KEYS_ONLY = 0x80
+};
+
 // The body of a reply to WIRE_DESCRIBE.
 struct __attribute__((packed, may_alias)) wire_description {
 	uint64_t seed;
-	uint8_t hash_function;
+	uint8_t hash_function; // plus WIRE_KEYS_ONLY while the ring changes its hash
 	char hash_tag[2];
 	uint8_t replicas;
 	uint16_t node_count;

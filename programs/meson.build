@@ -1,4 +1,5 @@
 subdir('ringside')
+subdir('mover-redis')
 if dpdk.found()
   subdir('ringsided')
 endif

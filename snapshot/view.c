@@ -56,6 +56,8 @@ struct view *view_build(void *memory, const struct snapshot *snapshot)
 		.hasher = *hasher,
 		.lineage = snapshot->lineage,
 		.epoch = snapshot->record.epoch,
+		.row_size = ROW_SIZE(snapshot->ranges.width),
+		.width = (uint8_t)snapshot->ranges.width,
 		.ring_number = (uint16_t)cluster->number,
 		.replicas = (uint8_t)cluster->replicas,
 		.memory_size = view_memory_size(snapshot),

@@ -12,6 +12,11 @@ subdir('unit/engine')
 subdir('unit/snapshot')
 subdir('unit/placement')
 subdir('unit/analysis')
+subdir('unit/client')
+subdir('unit/etcd')
+subdir('unit/import')
+subdir('unit/transition')
+subdir('unit/health')
 
 foreach path, needs : unit_tests
   program = executable(

@@ -8,6 +8,6 @@ executable(
   'metrics.c',
   'options.c',
   'startup.c',
-  dependencies: [client, config, dataplane, dependency('libevent')],
+  dependencies: [client, control, dataplane, dependency('libevent')],
   install: true,
 )
