@@ -1,41 +1,8 @@
 // Lookups for one ring are gathered across the burst, so that even one-key requests are searched in
 // batches: hash all, search all, reply to all.
-#include "engine/responder.h"
-
-struct batch {
-	struct responder *responder;
-	const struct catalog *catalog;
-	uint64_t now_ns;
-	size_t silenced;
-
-	const struct view *view; // of the ring being gathered, if any
-	struct ring_counters *counters;
-	struct wire_reply header; // what its replies have in common
-
-	// A gathered request's count has been lowered to the number of its hashes.
-	size_t hash_count, request_count;
-	struct datagram *requests[BURST];
-};
+#include "engine/batch.h"
 
 static const struct wire_reply header_without_ring;
-
-// Turns the request's header into a reply's. Magic, id, ring number and count stay as they are, and
-// the body is left for the caller to overwrite.
-ALWAYS_INLINE struct wire_reply *write_header(uint8_t *bytes, const struct wire_reply *common)
-{
-	const struct wire_request *request = (const struct wire_request *)bytes;
-	struct wire_reply *reply = (struct wire_reply *)bytes;
-	const size_t shared_from = offsetof(struct wire_reply, epoch);
-	const uint64_t epoch = request->epoch;
-
-	reply->operation |= WIRE_REPLY;
-	reply->status = WIRE_OK;
-	if (UNLIKELY(epoch != common->epoch) && epoch && common->epoch)
-		reply->flags |= epoch < common->epoch ? WIRE_CLIENT_OLDER : WIRE_CLIENT_NEWER;
-	memcpy(bytes + shared_from, (const uint8_t *)common + shared_from,
-	       sizeof(*reply) - shared_from);
-	return reply;
-}
 
 static void refuse(struct batch *batch, struct datagram *datagram, const struct wire_reply *common,
                    enum wire_status status)
@@ -50,75 +17,26 @@ static void refuse(struct batch *batch, struct datagram *datagram, const struct 
 	counter_add(&batch->responder->replies[status], 1);
 }
 
-// Ends a reply whose items vary in size.
-static void finish_items(struct batch *batch, struct datagram *datagram, size_t size, size_t count,
-                         size_t room, bool out_of_room)
-{
-	struct wire_reply *reply = write_header(datagram->bytes, &batch->header);
-
-	reply->ring_number = batch->header.ring_number;
-	reply->count = (uint16_t)count;
-	reply->room = (uint16_t)room;
-	reply->status = out_of_room && !count ? WIRE_NO_ROOM : WIRE_OK;
-	datagram->size = size;
-	counter_add(&batch->responder->replies[reply->status], 1);
-}
-
-// Returns the size written, or zero with nothing written if the row does not fit.
-static size_t write_full_row(const struct view *view, const uint8_t *row, uint8_t *to, size_t space)
-{
-	const unsigned width = view->table.width, count = row_owner_count(row, width);
-	const struct roster_entry *entries = view->roster.entries;
-	size_t size = 2;
-
-	for (unsigned i = 0; i < count; i++)
-		size += 1 + entries[row_node(row, width, i)].record_size;
-	if (size > space)
-		return 0;
-	*to++ = (uint8_t)row_flags(row);
-	*to++ = (uint8_t)count;
-	for (unsigned i = 0; i < count; i++) {
-		const struct roster_entry *entry = &entries[row_node(row, width, i)];
-
-		*to++ = (uint8_t)row_mark(row, i);
-		to = mempcpy(to, roster_entry_record(entry), entry->record_size);
-	}
-	return size;
-}
-
-// Returns the number of rows that did not fit.
-static __attribute__((noinline)) size_t
-reply_in_full(struct batch *batch, struct datagram *datagram, const uint8_t *rows, size_t count)
-{
-	const struct view *view = batch->view;
-	size_t size = WIRE_HEADER_SIZE, done = 0;
-
-	for (; done < count; done++) {
-		const size_t written =
-			write_full_row(view, rows + done * view->table.row_size,
-		                       datagram->bytes + size, datagram->size - size);
-
-		if (!written)
-			break;
-		size += written;
-	}
-	finish_items(batch, datagram, size, done,
-	             2 + (size_t)view->table.width * (1 + view->roster.longest_record), count);
-	return count - done;
-}
-
 static void answer_gathered(struct batch *batch)
 {
 	if (!batch->request_count)
 		return;
 	struct responder *responder = batch->responder;
 	const struct wire_reply header = batch->header;
-	const size_t row_size = batch->view->table.row_size;
+	const size_t row_size = batch->view->row_size;
 	struct datagram *const *end = batch->requests + batch->request_count;
 	const uint8_t *rows = responder->rows;
 
-	table_find_batch(&batch->view->table, responder->hashes, batch->hash_count,
-	                 responder->rows);
+	if (LIKELY(!batch->view->has_second))
+		table_find_batch(&batch->view->table, responder->hashes, batch->hash_count,
+		                 responder->rows);
+	if (responder->hot_sets) {
+		if (batch->now_ns >= batch->counters->sampled_ns + SAMPLE_EVERY_NS)
+			batch_sample(batch);
+		if (atomic_load_explicit(&responder->hot_sets[batch->slot].count,
+		                         memory_order_relaxed))
+			batch_flag_hot(batch);
+	}
 	for (struct datagram *const *each = batch->requests; each < end; each++) {
 		uint8_t *bytes = (*each)->bytes;
 		const struct wire_request *request = (const struct wire_request *)bytes;
@@ -151,6 +69,7 @@ static void select_slot(struct batch *batch, size_t slot)
 
 	answer_gathered(batch);
 	batch->view = view;
+	batch->slot = slot;
 	batch->counters = &batch->responder->rings[slot];
 	batch->header = (struct wire_reply){
 		.ring_number = view->ring_number,
@@ -158,8 +77,8 @@ static void select_slot(struct batch *batch, size_t slot)
 		.lineage = view->lineage,
 		.roster_digest = view->roster_digest,
 		.valid_for_ms = clock_ms_until(until_ns, batch->now_ns),
-		.room = view->table.row_size,
-		.width = view->table.width,
+		.room = view->row_size,
+		.width = view->width,
 	};
 }
 
@@ -174,19 +93,6 @@ ALWAYS_INLINE bool select_ring(struct batch *batch, uint16_t ring_number)
 		}
 	}
 	return false;
-}
-
-ALWAYS_INLINE enum wire_status read_key(const uint8_t **at, const uint8_t *end, struct key *key)
-{
-	if (UNLIKELY(end - *at < 2))
-		return WIRE_MALFORMED;
-	*key = (struct key){*at + 2, load_u16(*at)};
-	if (UNLIKELY(key->size > WIRE_MAX_KEY_BYTES))
-		return WIRE_KEY_TOO_LONG;
-	if (UNLIKELY(key->size > (size_t)(end - *at) - 2))
-		return WIRE_MALFORMED;
-	*at += 2 + key->size;
-	return WIRE_OK;
 }
 
 ALWAYS_INLINE enum wire_status hash_keys(const struct hasher *hasher,
@@ -207,12 +113,25 @@ ALWAYS_INLINE enum wire_status hash_keys(const struct hasher *hasher,
 	return WIRE_OK;
 }
 
-static enum wire_status copy_hashes(const struct hasher *hasher, const struct datagram *datagram,
+// With two tables there is no one hash to search for later, so the rows are found now.
+static void find_in_both(const struct view *view, const struct datagram *datagram, size_t count,
+                         uint8_t *rows)
+{
+	const uint8_t *at = datagram->bytes + WIRE_HEADER_SIZE;
+	struct key key;
+
+	for (size_t i = 0;
+	     i < count && read_key(&at, datagram->bytes + datagram->size, &key) == WIRE_OK; i++)
+		view_find_in_both(view, key.bytes, key.size, rows + i * view->row_size);
+}
+
+static enum wire_status copy_hashes(const struct view *view, const struct datagram *datagram,
                                     size_t count, uint64_t *hashes)
 {
 	const struct wire_request *request = (const struct wire_request *)datagram->bytes;
 
-	if (request->hash_function != hasher->function || request->seed != hasher->seed)
+	if (request->hash_function != view->hasher.function || request->seed != view->hasher.seed ||
+	    view->has_second)
 		return WIRE_HASH_MISMATCH;
 	if (datagram->size < WIRE_HEADER_SIZE + request->count * sizeof(*hashes))
 		return WIRE_MALFORMED;
@@ -227,65 +146,27 @@ ALWAYS_INLINE enum wire_status gather_lookup(struct batch *batch, struct datagra
 	const size_t space = datagram->size - WIRE_HEADER_SIZE;
 	size_t count = min_u64(request->count, WIRE_MAX_ROWS);
 
-	if (UNLIKELY(count * view->table.row_size > space) && !(request->flags & WIRE_FULL)) {
-		count = space / view->table.row_size;
+	if (UNLIKELY(count * view->row_size > space) && !(request->flags & WIRE_FULL)) {
+		count = space / view->row_size;
 		if (!count)
 			return WIRE_NO_ROOM;
 	}
 	if (UNLIKELY(batch->hash_count + count > COUNT_OF(batch->responder->hashes)))
 		answer_gathered(batch);
 	uint64_t *hashes = batch->responder->hashes + batch->hash_count;
-	const enum wire_status status =
-		LIKELY(request->operation == WIRE_KEYS)
-			? hash_keys(&view->hasher, datagram, count, hashes)
-			: copy_hashes(&view->hasher, datagram, count, hashes);
+	const enum wire_status status = LIKELY(request->operation == WIRE_KEYS)
+	                                        ? hash_keys(&view->hasher, datagram, count, hashes)
+	                                        : copy_hashes(view, datagram, count, hashes);
 
 	if (UNLIKELY(status != WIRE_OK))
 		return status;
+	if (UNLIKELY(view->has_second))
+		find_in_both(view, datagram, count,
+		             batch->responder->rows + batch->hash_count * view->row_size);
 	((struct wire_request *)datagram->bytes)->count = (uint16_t)count;
 	batch->requests[batch->request_count++] = datagram;
 	batch->hash_count += count;
 	return WIRE_OK;
-}
-
-static void answer_nodes(struct batch *batch, struct datagram *datagram)
-{
-	const struct roster *roster = &batch->view->roster;
-	size_t number = ((const struct wire_request *)datagram->bytes)->first_node;
-	size_t size = WIRE_HEADER_SIZE, count = 0;
-
-	for (; number < roster->entry_count; number++) {
-		const struct roster_entry *entry = &roster->entries[number];
-
-		if (!entry->id)
-			continue;
-		if (size + entry->record_size > datagram->size)
-			break;
-		memcpy(datagram->bytes + size, roster_entry_record(entry), entry->record_size);
-		size += entry->record_size;
-		count++;
-	}
-	finish_items(batch, datagram, size, count, roster->longest_record,
-	             number < roster->entry_count);
-}
-
-static void answer_describe(struct batch *batch, struct datagram *datagram)
-{
-	const struct view *view = batch->view;
-	struct wire_description body = {
-		.seed = view->hasher.seed,
-		.hash_function = view->hasher.function,
-		.hash_tag = {view->hasher.tag[0], view->hasher.tag[1]},
-		.replicas = view->replicas,
-		.node_count = (uint16_t)view->roster.node_count,
-		.node_number_end = (uint16_t)view->roster.entry_count,
-	};
-	const size_t count = datagram->size >= WIRE_HEADER_SIZE + sizeof(body);
-
-	memcpy(body.name, view->name, strlen(view->name));
-	memcpy(datagram->bytes + WIRE_HEADER_SIZE, &body, count * sizeof(body));
-	finish_items(batch, datagram, WIRE_HEADER_SIZE + count * sizeof(body), count, sizeof(body),
-	             true);
 }
 
 // The name is given as a key. An empty one means the only ring there is.
@@ -361,9 +242,9 @@ static __attribute__((noinline, flatten)) void accept_any(struct batch *batch,
 		if (UNLIKELY(status != WIRE_OK))
 			refuse(batch, datagram, &batch->header, status);
 	} else if (request->operation == WIRE_NODES) {
-		answer_nodes(batch, datagram);
+		reply_with_nodes(batch, datagram);
 	} else {
-		answer_describe(batch, datagram);
+		reply_with_description(batch, datagram);
 	}
 }
 
@@ -374,7 +255,7 @@ accept_single_keys(struct batch *batch, struct datagram *datagram, const struct 
 {
 	const struct view *view = batch->view;
 
-	if (!view || !hasher_is_plain(&view->hasher) ||
+	if (!view || view->has_second || !hasher_is_plain(&view->hasher) ||
 	    batch->hash_count + BURST > COUNT_OF(batch->responder->hashes))
 		return datagram;
 	struct wire_request wanted = wire_request_header(WIRE_KEYS, view->ring_number);
@@ -383,7 +264,7 @@ accept_single_keys(struct batch *batch, struct datagram *datagram, const struct 
 	const size_t ring_at = offsetof(struct wire_request, ring_number);
 	const uint64_t start = load_u64(&wanted), seed = view->hasher.seed;
 	const uint32_t ring_and_count = load_u32((uint8_t *)&wanted + ring_at);
-	const size_t least_size = WIRE_HEADER_SIZE + view->table.row_size;
+	const size_t least_size = WIRE_HEADER_SIZE + view->row_size;
 	uint64_t *hash = batch->responder->hashes + batch->hash_count;
 	const struct table table = view->table;
 	struct datagram *first = datagram;

@@ -2,6 +2,7 @@
 // DPDK ports share it.
 #pragma once
 
+#include "engine/hot.h"
 #include "engine/view.h"
 #include "engine/wire.h"
 
@@ -25,10 +26,15 @@ enum silence {
 struct ring_counters {
 	counter_t lookups;
 	counter_t old_epoch_requests;
+	uint64_t sampled_ns, sampled_lookups; // as of the last sample
 };
 
 // One for each thread. Start it zeroed.
 struct responder {
+	// By catalog slot; control writes them. With NULL no key is sampled or flagged.
+	const struct hot_set *hot_sets;
+	struct sampler sampler;
+
 	// That thread writes, metrics read.
 	counter_t silences[SILENCE_COUNT];
 	counter_t replies[WIRE_STATUS_COUNT];

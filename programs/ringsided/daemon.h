@@ -18,6 +18,7 @@ struct daemon {
 	unsigned worker_count;
 	struct epochs epochs;
 	struct follower follower;
+	struct traffic *traffic; // NULL with --no-hot-keys
 
 	struct event_base *events;
 	struct event *poll_timer, *store_hint;
@@ -43,6 +44,10 @@ bool following_open(struct daemon *daemon, struct error *error);
 // Loads every ring, and follows the store from then on.
 bool following_start(struct daemon *daemon, struct error *error);
 void following_close(struct daemon *daemon);
+
+// Has the workers sample their lookups, and merges the samples from then on.
+bool traffic_start(struct daemon *daemon, struct error *error);
+void traffic_close(struct daemon *daemon);
 
 bool http_start(struct daemon *daemon, struct error *error);
 

@@ -1,10 +1,10 @@
-// /metrics, /healthz and /readyz. Read-only.
+// /metrics, /healthz, /readyz and /hot. Read-only.
 #include <event2/buffer.h>
 #include <event2/http.h>
 #include <event2/listener.h>
 
 #include "client/endpoint.h"
-#include "programs/ringsided/daemon.h"
+#include "programs/ringsided/traffic.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1"
 
@@ -58,6 +58,22 @@ static void on_metrics(struct evhttp_request *request, void *daemon)
 	send_text(request, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8");
 }
 
+static int append(const char *bytes, size_t size, void *out)
+{
+	return evbuffer_add(out, bytes, size);
+}
+
+static void on_hot(struct evhttp_request *request, void *daemon)
+{
+	const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
+	json_t *hot = traffic_describe(daemon, query && !strcmp(query, "keys"));
+
+	json_dump_callback(hot, append, evhttp_request_get_output_buffer(request),
+	                   JSON_REAL_PRECISION(6));
+	send_text(request, hot ? HTTP_OK : HTTP_INTERNAL, "application/json");
+	json_decref(hot);
+}
+
 // Out of descriptors, most likely. libevent would log it for every turn of the loop.
 static void on_accept_error(struct evconnlistener *listener, void *context)
 {
@@ -96,5 +112,6 @@ bool http_start(struct daemon *daemon, struct error *error)
 	evhttp_set_cb(daemon->http, "/metrics", on_metrics, daemon);
 	evhttp_set_cb(daemon->http, "/healthz", on_healthz, daemon);
 	evhttp_set_cb(daemon->http, "/readyz", on_readyz, daemon);
+	evhttp_set_cb(daemon->http, "/hot", on_hot, daemon);
 	return true;
 }

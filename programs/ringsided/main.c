@@ -24,7 +24,8 @@ static void on_signal(evutil_socket_t signal, short what, void *events)
 static bool serve(struct daemon *daemon, struct error *error)
 {
 	if (!following_open(daemon, error) || !http_start(daemon, error) ||
-	    !startup_open_ports(daemon, error) || !following_start(daemon, error))
+	    !startup_open_ports(daemon, error) || !following_start(daemon, error) ||
+	    !traffic_start(daemon, error))
 		return false;
 	for (unsigned i = 0; i < daemon->worker_count; i++)
 		if (!worker_start(&daemon->workers[i], error))
@@ -43,6 +44,7 @@ static void shut_down(struct daemon *daemon)
 		port_close(&daemon->ports[i]);
 	if (daemon->http)
 		evhttp_free(daemon->http);
+	traffic_close(daemon);
 	following_close(daemon);
 	epochs_free(&daemon->epochs);
 	if (daemon->has_eal)

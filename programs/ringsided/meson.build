@@ -6,8 +6,11 @@ executable(
   'http.c',
   'main.c',
   'metrics.c',
+  'metrics_traffic.c',
   'options.c',
+  'series.c',
   'startup.c',
+  'traffic.c',
   dependencies: [client, control, dataplane, dependency('libevent')],
   install: true,
 )

@@ -1,39 +1,6 @@
-// Prometheus' text format. docs/metrics.md lists the series.
-#include <event2/buffer.h>
-
-#include "programs/ringsided/daemon.h"
-
-struct family {
-	struct evbuffer *out;
-	const char *name;
-};
-
-static struct family family(struct evbuffer *out, const char *name, const char *type,
-                            const char *help)
-{
-	evbuffer_add_printf(out, "# HELP ringside_%s %s\n# TYPE ringside_%s %s\n", name, help, name,
-	                    type);
-	return (struct family){out, name};
-}
-
-// Labels are pairs of name and value, and end with NULL.
-static void put_sample(struct family family, double value, const char *const *labels)
-{
-	evbuffer_add_printf(family.out, "ringside_%s", family.name);
-	for (const char *const *label = labels; *label; label += 2) {
-		evbuffer_add_printf(family.out, "%c%s=\"", label == labels ? '{' : ',', label[0]);
-		for (const char *c = label[1]; *c; c++) {
-			if (strchr("\"\\\n", *c))
-				evbuffer_add(family.out, "\\", 1);
-			evbuffer_add(family.out, *c == '\n' ? "n" : c, 1);
-		}
-		evbuffer_add(family.out, "\"", 1);
-	}
-	evbuffer_add_printf(family.out, "%s %.16g\n", *labels ? "}" : "", value);
-}
-
-#define SAMPLE(family, value, ...) \
-	put_sample(family, (double)(value), (const char *const[]){__VA_ARGS__, NULL})
+// docs/metrics.md lists the series.
+#include "programs/ringsided/series.h"
+#include "programs/ringsided/traffic.h"
 
 // Sums, over a port's queues, the counter that `first` is in its first queue.
 static uint64_t over_queues(const struct port *port, const counter_t *first)
@@ -207,6 +174,7 @@ static void write_workers(const struct daemon *daemon, struct evbuffer *out)
 void metrics_write(const struct daemon *daemon, struct evbuffer *out)
 {
 	write_rings(daemon, out);
+	metrics_write_traffic(daemon, out);
 	write_store(daemon, out);
 	write_ports(daemon, out);
 	write_drops(daemon, out);

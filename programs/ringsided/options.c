@@ -166,6 +166,8 @@ const struct option_spec daemon_options[] = {
 	{"allow", "NET,...", "sources to answer (loopback, private, the port's subnets)", set_prefixes, FIELD(allowed)},
 	{"metrics", "ADDR:PORT", "where to serve HTTP, or `off` (127.0.0.1:9420)", option_text, FIELD(metrics)},
 	{"spin", NULL, "never sleep when idle", option_switch, FIELD(spin)},
+	{"sample-keys", NULL, "keep the bytes of hot keys, for `ringside top --keys`", option_switch, FIELD(sample_keys)},
+	{"no-hot-keys", NULL, "neither sample lookups nor flag hot keys", option_switch, FIELD(no_hot_keys)},
 	{"version", NULL, "print the version", option_switch, FIELD(version)},
 	{0},
 };

@@ -11,7 +11,7 @@ enum {
 
 struct settings {
 	const char *store, *metrics;
-	bool spin, version, help;
+	bool spin, no_hot_keys, sample_keys, version, help;
 	struct prefix_list allowed;
 
 	// A port's options follow it. Those before any port are for all, and for the devices that
