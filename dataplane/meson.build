@@ -9,10 +9,11 @@ filter = custom_target(
     '-c', '@INPUT@', '-o', '@OUTPUT@',
   ],
 )
-filter_header = custom_target(
+filter_bytes = custom_target(
   input: filter,
-  output: 'filter_object.h',
-  command: [embed, 'filter_object', '@INPUT@', '@OUTPUT@'],
+  output: 'filter.bpf.inc',
+  command: [embed, '@INPUT@'],
+  capture: true,
 )
 
 dataplane_needs = [engine, dpdk, dependency('libbpf'), threads]
@@ -29,7 +30,7 @@ dataplane_library = static_library(
   'queue_socket.c',
   'worker.c',
   'xdp.c',
-  filter_header,
+  filter_bytes,
   dependencies: dataplane_needs,
 )
 dataplane = declare_dependency(link_with: dataplane_library, dependencies: dataplane_needs)

@@ -13,9 +13,13 @@
 
 #include "dataplane/device.h"
 #include "dataplane/filter.h"
-#include "dataplane/filter_object.h" // compiled in, so that there is no file to install or lose
 
 #define PROGRAM_NAME "ringside_filter"
+
+// Compiled in, so that there is no file to install or lose.
+static const unsigned char filter_object[] = {
+#include "filter.bpf.inc"
+};
 
 // An abstract socket's name belongs to one process in a network namespace, and dies with it.
 static bool lock_interface(struct xdp *xdp, struct error *error)

@@ -8,7 +8,7 @@ import statistics
 import tempfile
 import time
 from functools import partial
-from typing import Callable, Optional
+from typing import Callable, Optional, Sequence
 
 from . import rig
 from .result import GENERATOR_CPU, PAIRS, SERVER_CPU, Comparison, Result
@@ -17,7 +17,10 @@ from .rig import Report
 DURATION = ("--duration", "1500ms")
 ON_GENERATOR_CPU = ("taskset", "-c", GENERATOR_CPU)
 SWAPS_PER_SECOND = 10
+BATCHES = ("--batch", 32)
+SKEWED = ("--zipf", 1.2)  # the hottest key has 19% of requests, and a dozen are flagged
 
+Options = Sequence[object]
 Side = Callable[[pathlib.Path], Report]  # runs once, in an empty directory
 
 
@@ -27,19 +30,20 @@ def cycles_per_second() -> float:
     return float(found[1]) * 1e6 if found else float("nan")
 
 
-def serve(work: pathlib.Path, batch: int, meanwhile: Optional[Callable[[], None]] = None) -> Report:
+def serve(work: pathlib.Path, offer: Options = (), options: Options = (),
+          meanwhile: Optional[Callable[[], None]] = None) -> Report:
     store, port = work / "store", work / "port"
-    with rig.Daemon(store, *rig.serve_vhost(port), "--cores", SERVER_CPU) as daemon:
+    with rig.Daemon(store, *rig.serve_vhost(port), "--cores", SERVER_CPU, *options) as daemon:
         # Checking every reply would make the generator the limit. The soak does check them all.
-        report = rig.load(*rig.load_vhost(port), *DURATION, "--batch", batch, "--store", store,
+        report = rig.load(*rig.load_vhost(port), *DURATION, *offer, "--store", store,
                           "--check-every", 64, meanwhile=meanwhile, under=ON_GENERATOR_CPU)
         busy = daemon.metric("busy_seconds_total") / daemon.metric("received_packets_total")
     return {**report, "cycles": busy * cycles_per_second()}
 
 
-def ringsided(work: pathlib.Path, batch: int = 1) -> Report:
+def ringsided(work: pathlib.Path, offer: Options = (), options: Options = ()) -> Report:
     rig.apply_variant(work / "store", 0)
-    return serve(work, batch)
+    return serve(work, offer, options)
 
 
 def swapping_ringsided(work: pathlib.Path) -> Report:
@@ -56,7 +60,7 @@ def swapping_ringsided(work: pathlib.Path) -> Report:
         time.sleep(1 / SWAPS_PER_SECOND)
 
     publish_next()
-    report = serve(work, 1, publish_next)
+    report = serve(work, meanwhile=publish_next)
     if report["epochs_seen"] < report["seconds"] * SWAPS_PER_SECOND - 1:
         raise RuntimeError(f"only {report['epochs_seen']} epochs were served")
     return report
@@ -78,12 +82,11 @@ def testpmd(work: pathlib.Path, count_cycles: bool = False) -> Report:
     return {**report, "cycles": float(found[1])} if found else report
 
 
-def kernel_echo(_: pathlib.Path, batch: int = 1) -> Report:
+def kernel_echo(_: pathlib.Path, offer: Options = ()) -> Report:
     address = f"127.0.0.1:{rig.free_port(socket.SOCK_DGRAM)}"
     with rig.Process("taskset", "-c", SERVER_CPU, rig.BUILD / "bench/udp-echo", address,
                      ready="ready"):
-        return rig.load("--server", address, *DURATION, "--batch", batch, "--echo",
-                        under=ON_GENERATOR_CPU)
+        return rig.load("--server", address, *DURATION, *offer, "--echo", under=ON_GENERATOR_CPU)
 
 
 def run(side: Side) -> Report:
@@ -112,6 +115,10 @@ def compare(ours: Side, baseline: Side, target: float) -> Comparison:
 COMPARISONS = {
     "packets_vs_testpmd": compare(ringsided, testpmd, 0.9),
     "packets_vs_kernel": compare(ringsided, kernel_echo, 25),
-    "batch_vs_kernel": compare(partial(ringsided, batch=32), partial(kernel_echo, batch=32), 10),
+    "batch_vs_kernel": compare(partial(ringsided, offer=BATCHES),
+                               partial(kernel_echo, offer=BATCHES), 10),
     "swap_throughput": compare(swapping_ringsided, ringsided, 0.95),
+    "hot_key_throughput": compare(
+        partial(ringsided, offer=SKEWED),
+        partial(ringsided, offer=SKEWED, options=["--no-hot-keys"]), 0.97),
 }

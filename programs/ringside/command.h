@@ -14,7 +14,8 @@ struct name_list {
 	unsigned count;
 };
 
-// Every command's options. Its own table says which it takes.
+// The options that commands share; each one's table says which it takes. A command with options of
+// its own has a struct that starts with this one.
 struct arguments {
 	const char *store, *file, *server, *ring;
 	const char *from, *save, *plan, *html;
@@ -30,11 +31,16 @@ struct command {
 	const char *name, *usage, *summary;
 	int min_operands, max_operands;
 	const struct option_spec *options;
+	size_t arguments_size; // of that struct, if it has one
 	bool (*run)(const struct arguments *arguments, struct error *error);
 };
 
 extern const struct command apply_command, rollback_command, lookup_command, ranges_command,
-	status_command, history_command, export_command, plan_command, analyze_command;
+	status_command, history_command, export_command, plan_command, analyze_command, top_command;
+extern const struct command import_command __attribute__((weak)),
+	migrate_command __attribute__((weak)), node_command __attribute__((weak)),
+	probe_command __attribute__((weak)), follow_command __attribute__((weak)),
+	recover_command __attribute__((weak));
 
 // clang-format off
 #define OPTION(name, value_name, setter, field, help) \

@@ -4,12 +4,20 @@ foreach name : ['page.html', 'page.css', 'draw.js', 'page.js']
   page_parts += custom_target(
     input: 'page' / name,
     output: name + '.inc',
-    command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed -E "s/[0-9]+/&,/g"', '@INPUT@'],
+    command: [embed, '@INPUT@'],
     capture: true,
   )
 endforeach
 
-executable(
+# Each folder adds its sources, and what they need.
+ringside_sources = []
+ringside_needs = [analysis, client, control, dependency('libcurl')]
+subdir('fleet')
+subdir('health')
+subdir('import')
+subdir('migrate')
+
+ringside = executable(
   'ringside',
   'analyze/analyze.c',
   'analyze/outages.c',
@@ -38,7 +46,9 @@ executable(
   'saved_plan.c',
   'source.c',
   'status.c',
+  'top.c',
   page_parts,
-  dependencies: [client, config, analysis],
+  ringside_sources,
+  dependencies: ringside_needs,
   install: true,
 )

@@ -141,6 +141,7 @@ bool traffic_start(struct daemon *daemon, struct error *error)
 		}
 	}
 	traffic->merged_ns = clock_now_ns();
+	traffic->seconds = 1e-3; // never zero, as rates are divided by it
 	traffic->timer = event_new(daemon->events, -1, EV_PERSIST, merge, daemon);
 	return (traffic->timer &&
 	        !evtimer_add(traffic->timer,
@@ -188,7 +189,7 @@ json_t *traffic_describe(const struct daemon *daemon, bool with_keys)
 	const struct traffic *traffic = daemon->traffic;
 	json_t *rings = json_array();
 
-	for (uint32_t slot = 0; traffic && traffic->seconds && slot < catalog->count; slot++) {
+	for (uint32_t slot = 0; traffic && slot < catalog->count; slot++) {
 		const struct ring_traffic *ring = &traffic->rings[slot];
 		json_t *keys = json_array();
 

@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 #include "engine/responder.h"
+#include "engine/shares.h"
 #include "snapshot/config/text.h"
+#include "snapshot/placement/diff.h"
 
 struct server {
 	struct responder responder;
@@ -277,6 +279,77 @@ static void a_burst_of_the_largest_requests_is_answered_whole(void **state)
 	}
 }
 
+static void while_a_ring_changes_its_hash_keys_get_both_rows_and_hashes_none(void **state)
+{
+	struct view *const *views = ((struct server *)*state)->catalog.views;
+	struct view *view = views[0], whole = *view;
+	static struct packet packet;
+
+	view->has_second = true;
+	view->second = view->table;
+	view->second_hasher = (struct hasher){.function = HASH_XXH3, .seed = 1};
+	view->width = 4;
+	view->row_size = ROW_SIZE(4);
+	for (char key[2] = "A"; *key < 'z'; ++*key) {
+		const uint8_t *old = table_find(&view->table, XXH3_64bits(key, 1));
+		const uint8_t *new = table_find(&view->table, XXH3_64bits_withSeed(key, 1, 1));
+		unsigned expected = 0, listed = 0;
+
+		ask_for(&packet, 0, key, ROW_SIZE(4));
+		const uint8_t *row = (const uint8_t *)(answer(*state, &packet) + 1);
+
+		for (unsigned i = 0; i < 2; i++) {
+			expected |= 1 << row_node(old, 2, i) | 1 << row_node(new, 2, i);
+			assert_int_equal(row_node(row, 4, i), row_node(old, 2, i));
+		}
+		for (unsigned i = 0; i < row_owner_count(row, 4); i++)
+			listed += 1 << row_node(row, 4, i);
+		assert_int_equal(listed, expected);
+	}
+	struct wire_request *request = ask_for(&packet, 0, "key", 100);
+
+	request->operation = WIRE_HASHES;
+	request->hash_function = HASH_XXH3;
+	assert_int_equal(answer(*state, &packet)->status, WIRE_HASH_MISMATCH);
+	*view = whole;
+}
+
+static void only_the_rows_of_hot_keys_are_flagged(void **state)
+{
+	static struct hot_set sets[MAX_RINGS];
+	static struct packet packet;
+	uint64_t hashes[200] = {[199] = 0, [198] = UINT64_MAX};
+
+	for (size_t i = 0; i < 198; i++)
+		hashes[i] = random_u64() << 32; // as narrow hashes are
+	hot_set_replace(&sets[2], hashes, 16);
+	((struct server *)*state)->responder.hot_sets = sets;
+	*(struct wire_request *)packet.bytes = wire_request_header(WIRE_HASHES, 2);
+	((struct wire_request *)packet.bytes)->hash_function = HASH_XXH3;
+	packet.size = wire_put_hashes(packet.bytes, WIRE_MAX_DATAGRAM, ROW_SIZE(3), hashes,
+	                              COUNT_OF(hashes));
+	const uint8_t *rows = (const uint8_t *)(answer(*state, &packet) + 1);
+
+	for (size_t i = 0; i < COUNT_OF(hashes); i++)
+		assert_int_equal(row_flags(rows + i * ROW_SIZE(3)), i < 16 ? ROW_HOT : 0);
+}
+
+static void a_table_s_shares_are_those_of_its_ranges(void **state)
+{
+	struct view *const *views = ((struct server *)*state)->catalog.views;
+	struct snapshot snapshot = compiled(cluster_of_size(3, 120, 3), NULL);
+	double found[120] = {0}, expected[120] = {0};
+
+	assert_int_equal(table_shares(&views[2]->table, found).under_replicated_ranges, 0);
+	for (struct stretch s = stretch_start(&snapshot.ranges, &snapshot.ranges);
+	     stretch_next(&s);)
+		expected[row_node(s.rows[0], 3, 0)] += stretch_share(&s);
+	for (size_t i = 0; i < COUNT_OF(found); i++)
+		assert_true(found[i] > 0.999999 * expected[i] && found[i] < 1.000001 * expected[i]);
+	assert_true(table_shares(&views[3]->table, found).under_replicated == 1);
+	snapshot_free(&snapshot);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -288,6 +361,9 @@ int main(void)
 		cmocka_unit_test(
 			a_burst_is_answered_as_its_requests_are_alone_and_no_reply_is_answered),
 		cmocka_unit_test(a_burst_of_the_largest_requests_is_answered_whole),
+		cmocka_unit_test(while_a_ring_changes_its_hash_keys_get_both_rows_and_hashes_none),
+		cmocka_unit_test(only_the_rows_of_hot_keys_are_flagged),
+		cmocka_unit_test(a_table_s_shares_are_those_of_its_ranges),
 	};
 
 	return cmocka_run_group_tests(tests, start_server, stop_server);
