@@ -12,6 +12,17 @@ static inline const struct key *keys_of(const struct ringside_key *keys)
 	return (const struct key *)keys;
 }
 
+static inline struct hasher hasher_of(const struct ringside_hasher *hasher)
+{
+	return (struct hasher){hasher->seed, hasher->function, {hasher->tag[0], hasher->tag[1]}};
+}
+
+static inline struct ringside_hasher hasher_publish(const struct hasher *hasher)
+{
+	return (struct ringside_hasher){
+		hasher->seed, hasher->function, {hasher->tag[0], hasher->tag[1]}};
+}
+
 // Passes an error to the caller, if wanted, and returns its status.
 enum ringside_status error_publish(const struct error *error, struct ringside_error *out);
 

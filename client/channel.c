@@ -2,34 +2,44 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
 
-bool channel_open(struct channel *channel, const char *address, struct error *error)
-{
-	struct endpoint server;
-
-	channel->fd = -1;
-	snprintf(channel->name, sizeof(channel->name), "%s", address);
-	if (!endpoint_resolve(&server, address, WIRE_PORT, error)) {
-		channel->unreachable = *error;
-		return error->kind != ERROR_USAGE;
-	}
-	channel->fd = socket(server.address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (channel->fd < 0 ||
-	    connect(channel->fd, (struct sockaddr *)&server.address, server.size)) {
-		fail(&channel->unreachable, "%m");
-		channel_close(channel);
-	}
-	return true;
-}
-
-void channel_close(struct channel *channel)
+static void disconnect(struct channel *channel)
 {
 	if (channel->fd >= 0)
 		close(channel->fd);
 	channel->fd = -1;
+}
+
+static bool connect_to_server(struct channel *channel, struct error *error)
+{
+	struct endpoint server;
+
+	if (!endpoint_resolve(&server, channel->name, WIRE_PORT, error))
+		return false;
+	channel->fd = socket(server.address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (channel->fd >= 0 &&
+	    !connect(channel->fd, (struct sockaddr *)&server.address, server.size))
+		return true;
+	fail(error, "%m");
+	disconnect(channel);
+	return false;
+}
+
+bool channel_open(struct channel *channel, const char *address, struct error *error)
+{
+	*channel = (struct channel){.fd = -1, .name = strdup(address)};
+	if (!channel->name)
+		return fail_memory(error);
+	return connect_to_server(channel, error) || error->kind != ERROR_USAGE;
+}
+
+void channel_close(struct channel *channel)
+{
+	disconnect(channel);
+	free(channel->name);
 }
 
 static bool send_unanswered(const struct channel *channel, const struct exchange *exchanges,
@@ -61,15 +71,37 @@ static bool accept_reply(struct exchange *exchanges, size_t count, uint32_t firs
 	return true;
 }
 
+// False, with errno, if the socket fails.
+static bool receive_until(const struct channel *channel, struct exchange *exchanges, size_t count,
+                          uint32_t first_id, uint64_t deadline_ns, size_t *unanswered)
+{
+	uint8_t datagram[WIRE_MAX_DATAGRAM];
+
+	for (uint64_t now_ns; *unanswered && (now_ns = clock_now_ns()) < deadline_ns;) {
+		const ssize_t size = recv(channel->fd, datagram, sizeof(datagram), MSG_DONTWAIT);
+
+		if (size >= 0)
+			*unanswered -= accept_reply(exchanges, count, first_id, datagram, size);
+		else if (errno != EAGAIN && errno != EINTR)
+			return false;
+		else
+			poll(&(struct pollfd){channel->fd, POLLIN, 0}, 1,
+			     (int)clock_ms_until(deadline_ns, now_ns) + 1);
+	}
+	return true;
+}
+
 bool channel_exchange(struct channel *channel, struct exchange *exchanges, size_t count,
                       uint32_t timeout_ms, struct error *error)
 {
-	uint8_t datagram[WIRE_MAX_DATAGRAM];
 	size_t unanswered = count;
 	uint32_t first_id;
+	bool ok = true;
 
-	if (channel->fd < 0)
-		return fail_as(error, ERROR_TIMED_OUT, "%s", channel->unreachable.text);
+	if (channel->fd < 0 && !connect_to_server(channel, error)) {
+		error->kind = ERROR_TIMED_OUT;
+		return false;
+	}
 	// Unpredictable, so that a reply cannot be forged from off the path.
 	if (getentropy(&first_id, sizeof(first_id)))
 		return fail(error, "no random number for a request id: %m");
@@ -77,24 +109,20 @@ bool channel_exchange(struct channel *channel, struct exchange *exchanges, size_
 		((struct wire_request *)exchanges[i].bytes)->id = first_id + i;
 		exchanges[i].reply = NULL;
 	}
-	for (int half = 0; half < 2 && unanswered; half++) {
-		const uint64_t deadline_ns = clock_now_ns() + timeout_ms * NS_PER_MS / 2;
+	// Each wait has its own start, so that a process that was paused still reads its replies.
+	static const uint8_t eighths[] = {1, 1, 2, 4};
 
-		if (!send_unanswered(channel, exchanges, count))
-			return fail_as(error, ERROR_TIMED_OUT, "%m");
-		for (uint64_t now_ns; unanswered && (now_ns = clock_now_ns()) < deadline_ns;) {
-			const ssize_t size =
-				recv(channel->fd, datagram, sizeof(datagram), MSG_DONTWAIT);
-
-			if (size >= 0)
-				unanswered -=
-					accept_reply(exchanges, count, first_id, datagram, size);
-			else if (errno != EAGAIN && errno != EINTR)
-				return fail_as(error, ERROR_TIMED_OUT, "%m");
-			else
-				poll(&(struct pollfd){channel->fd, POLLIN, 0}, 1,
-				     (int)clock_ms_until(deadline_ns, now_ns) + 1);
-		}
-	}
-	return !unanswered || fail_as(error, ERROR_TIMED_OUT, "no reply within %u ms", timeout_ms);
+	for (size_t i = 0; ok && unanswered && i < COUNT_OF(eighths); i++)
+		ok = send_unanswered(channel, exchanges, count) &&
+		     receive_until(channel, exchanges, count, first_id,
+		                   clock_now_ns() + timeout_ms * NS_PER_MS * eighths[i] / 8,
+		                   &unanswered);
+	if (!unanswered)
+		return true;
+	if (ok)
+		fail_as(error, ERROR_TIMED_OUT, "no reply within %u ms", timeout_ms);
+	else
+		fail_as(error, ERROR_TIMED_OUT, "%m");
+	disconnect(channel); // its name may have come to mean another address
+	return false;
 }

@@ -5,13 +5,12 @@
 #include "engine/wire.h"
 
 enum {
-	MAX_IN_FLIGHT = 16
-}; // few enough for a server's smallest receive buffer
+	MAX_IN_FLIGHT = 16, // few enough for a server's smallest receive buffer
+};
 
 struct channel {
-	int fd; // -1 if the server cannot be reached from here
-	char name[128];
-	struct error unreachable;
+	int fd; // -1 while the server cannot be reached from here
+	char *name;
 };
 
 struct exchange {
@@ -25,6 +24,7 @@ struct exchange {
 bool channel_open(struct channel *channel, const char *address, struct error *error);
 void channel_close(struct channel *channel);
 
-// Gives the requests ids, sends them, and sends again those unanswered at half time.
+// Gives the requests ids, sends them, and sends those unanswered again after an eighth, a quarter
+// and half of the time.
 bool channel_exchange(struct channel *channel, struct exchange *exchanges, size_t count,
                       uint32_t timeout_ms, struct error *error);

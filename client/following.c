@@ -1,6 +1,8 @@
 // Keeps a ring up with its store, on the caller's thread or one of the library's.
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -40,15 +42,28 @@ enum ringside_status ringside_refresh(struct ringside_ring *ring, struct ringsid
 {
 	struct following *following = ring->following;
 	struct error error;
+	bool ok = true;
 
-	if (!following)
-		return RINGSIDE_OK;
-	pthread_mutex_lock(&following->lock);
-	const bool ok = follower_poll(&following->follower, &error);
-
-	pthread_mutex_unlock(&following->lock);
+	if (following) {
+		pthread_mutex_lock(&following->lock);
+		ok = follower_poll(&following->follower, &error);
+		pthread_mutex_unlock(&following->lock);
+	}
 	ring_reclaim(ring);
 	return ok ? RINGSIDE_OK : error_publish(&error, out);
+}
+
+int ringside_refresh_interval_ms(struct ringside_ring *ring)
+{
+	struct following *following = ring->following;
+
+	if (!following)
+		return -1;
+	pthread_mutex_lock(&following->lock);
+	const int interval_ms = follower_interval_ms(&following->follower);
+
+	pthread_mutex_unlock(&following->lock);
+	return interval_ms;
 }
 
 static void *follow(void *context)
@@ -61,11 +76,7 @@ static void *follow(void *context)
 	while (!waits[0].revents) {
 		waits[1].fd = store->methods->rearm_hint(store);
 		ringside_refresh(ring, NULL);
-		pthread_mutex_lock(&following->lock);
-		const int interval_ms = follower_interval_ms(&following->follower);
-
-		pthread_mutex_unlock(&following->lock);
-		poll(waits, COUNT_OF(waits), interval_ms);
+		poll(waits, COUNT_OF(waits), ringside_refresh_interval_ms(ring));
 	}
 	return NULL;
 }
@@ -91,6 +102,25 @@ static bool start_thread(struct ringside_ring *ring, struct error *error)
 	return fail(error, "cannot start following: %s", strerror(problem));
 }
 
+// The caller may change directory later. Links are left unresolved, as a deployment may swap them.
+static struct store *open_from_here(const char *path, struct error *error)
+{
+	char here[PATH_MAX], whole[2 * PATH_MAX];
+
+	if (!path || !*path) {
+		fail_as(error, ERROR_USAGE, "no store was given");
+		return NULL;
+	}
+	if (*path == '/' || strstr(path, "://"))
+		return store_open_directory(path, error);
+	if (!getcwd(here, sizeof(here))) {
+		fail(error, "%s: %m", path);
+		return NULL;
+	}
+	snprintf(whole, sizeof(whole), "%s/%s", here, path);
+	return store_open_directory(whole, error);
+}
+
 static bool start_following(struct ringside_ring *ring, const char *path, struct error *error)
 {
 	struct following *following = calloc(1, sizeof(*following));
@@ -104,7 +134,7 @@ static bool start_following(struct ringside_ring *ring, const char *path, struct
 	pthread_mutex_init(&following->lock, NULL);
 	following->stop_fd = -1;
 	follower->hooks = (struct follower_hooks){ring, install, set_validity, report};
-	follower->store = store_open_directory(path, error);
+	follower->store = open_from_here(path, error);
 	if (!follower->store || !manifest_read(follower->store, &manifest, error))
 		return false;
 	const struct manifest_entry *entry = manifest_find(&manifest, ring->options.ring, error);

@@ -14,10 +14,11 @@ static __attribute__((noinline)) const struct view *reader_catch_up(struct rings
 	reader->answer = (struct ringside_answer){
 		.lineage = view->lineage,
 		.epoch = view->epoch,
-		.row_size = view->table.row_size,
-		.width = view->table.width,
+		.row_size = view->row_size,
+		.width = view->width,
 		.nodes = &view->roster,
 		.nodes_digest = view->roster_digest,
+		.hasher = hasher_publish(&view->hasher),
 	};
 	return view;
 }
@@ -42,11 +43,24 @@ static const struct ringside_answer *find_rows(struct ringside_reader *reader,
 	return &reader->answer;
 }
 
+static __attribute__((noinline)) const struct ringside_answer *
+find_in_both(struct ringside_reader *reader, const struct view *view,
+             const struct ringside_key *keys)
+{
+	for (size_t i = 0; i < reader->answer.count; i++)
+		view_find_in_both(view, keys[i].bytes, keys[i].size,
+		                  reader->rows + i * view->row_size);
+	reader->answer.rows = reader->rows;
+	return &reader->answer;
+}
+
 __attribute__((flatten)) const struct ringside_answer *
 ringside_lookup(struct ringside_reader *reader, const void *key, size_t size)
 {
 	const struct view *view = start_answer(reader, 1);
 
+	if (UNLIKELY(view->has_second))
+		return find_in_both(reader, view, &(struct ringside_key){key, size});
 	reader->answer.rows = table_find(&view->table, hasher_hash(&view->hasher, key, size));
 	return &reader->answer;
 }
@@ -56,19 +70,20 @@ const struct ringside_answer *ringside_lookup_keys(struct ringside_reader *reade
 {
 	const struct view *view = start_answer(reader, count);
 
+	if (UNLIKELY(view->has_second))
+		return find_in_both(reader, view, keys);
 	hasher_hash_batch(&view->hasher, keys_of(keys), reader->answer.count, reader->hashes);
 	return find_rows(reader, view, reader->hashes);
 }
 
 const struct ringside_answer *ringside_lookup_hashes(struct ringside_reader *reader,
+                                                     const struct ringside_hasher *made_with,
                                                      const uint64_t *hashes, size_t count)
 {
-	return find_rows(reader, start_answer(reader, count), hashes);
-}
+	const struct view *view = start_answer(reader, count);
+	const struct hasher hasher = hasher_of(made_with);
 
-uint64_t ringside_hash(const struct ringside_reader *reader, const void *key, size_t size)
-{
-	const struct view *view = atomic_load_explicit(&reader->held, memory_order_relaxed);
-
-	return hasher_hash_any(&view->hasher, key, size);
+	if (UNLIKELY(view->has_second || !hasher_equal(&hasher, &view->hasher)))
+		return NULL;
+	return find_rows(reader, view, hashes);
 }

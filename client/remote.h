@@ -1,4 +1,5 @@
-// The UDP client. remote.c looks keys up, and remote_nodes.c keeps the node table.
+// The UDP client. remote.c chooses among servers, remote_rows.c asks one of them for rows, and
+// remote_nodes.c keeps the node table.
 #pragma once
 
 #include "client/boundary.h"
@@ -8,6 +9,7 @@
 struct remote_nodes {
 	uint64_t digest;
 	struct hasher hasher;
+	bool keys_only; // the ring is changing its hash
 	struct roster roster;
 	uint8_t *records;
 };
@@ -34,6 +36,9 @@ struct ringside_remote {
 // newest epoch seen. Statuses that come with a ring's header are left to the caller.
 bool remote_exchange(struct ringside_remote *remote, size_t count, struct error *error);
 
-// ERROR_CONFLICT means that the ring changed meanwhile, and that trying again will do.
+// Of these two, ERROR_CONFLICT means that the ring changed meanwhile and that trying again will do.
+// The first fills the answer from one snapshot of the current server.
+bool remote_fetch_rows(struct ringside_remote *remote, const struct key *keys, size_t count,
+                       struct error *error);
 bool remote_fetch_nodes(struct ringside_remote *remote, struct error *error);
 void remote_nodes_free(struct remote_nodes *nodes);

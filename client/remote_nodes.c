@@ -6,7 +6,7 @@ void remote_nodes_free(struct remote_nodes *nodes)
 {
 	free((void *)nodes->roster.entries);
 	free(nodes->records);
-	*nodes = (struct remote_nodes){.hasher = nodes->hasher};
+	*nodes = (struct remote_nodes){0};
 }
 
 static bool describe(struct ringside_remote *remote, struct wire_description *description,
@@ -23,8 +23,11 @@ static bool describe(struct ringside_remote *remote, struct wire_description *de
 	if (exchange->reply->status || exchange->size < WIRE_HEADER_SIZE + sizeof(*description))
 		return fail(error, "the ring's description is cut short");
 	memcpy(description, exchange->reply + 1, sizeof(*description));
-	if (!hash_function_name(description->hash_function))
+	if (!hash_function_name(description->hash_function & ~WIRE_KEYS_ONLY))
 		return fail(error, "the ring has an unknown hash; upgrade Ringside");
+	if (name.size &&
+	    strncmp(description->name, remote->ring_name, sizeof(description->name)) != 0)
+		return fail(error, "it described another ring than \"%s\"", remote->ring_name);
 	remote->has_ring = true;
 	memcpy(remote->ring_name, description->name, MAX_NAME_BYTES);
 	remote->ring_number = exchange->reply->ring_number;
@@ -83,7 +86,10 @@ bool remote_fetch_nodes(struct ringside_remote *remote, struct error *error)
 	remote_nodes_free(nodes);
 	*nodes = (struct remote_nodes){
 		.digest = remote->exchanges[0].reply->roster_digest,
-		.hasher = {ring.seed, ring.hash_function, {ring.hash_tag[0], ring.hash_tag[1]}},
+		.hasher = {ring.seed,
+	                   ring.hash_function & ~WIRE_KEYS_ONLY,
+	                   {ring.hash_tag[0], ring.hash_tag[1]}},
+		.keys_only = ring.hash_function & WIRE_KEYS_ONLY,
 		.roster.entries = entries,
 	};
 	for (uint32_t number = 0; ok && number < ring.node_number_end;)

@@ -138,6 +138,7 @@ void ringside_close(struct ringside_ring *ring)
 	if (!ring)
 		return;
 	following_stop(ring->following);
+	membership_free(ring->membership);
 	ring_reclaim(ring);
 	struct view *view = ring->view;
 
@@ -159,7 +160,6 @@ struct ringside_reader *ringside_reader_open(struct ringside_ring *ring)
 	reader->next = ring->readers;
 	ring->readers = reader;
 	pthread_mutex_unlock(&ring->lock);
-	ringside_lookup_hashes(reader, NULL, 0);
 	return reader;
 }
 
@@ -176,4 +176,5 @@ void ringside_reader_close(struct ringside_reader *reader)
 	*link = reader->next;
 	pthread_mutex_unlock(&ring->lock);
 	release(ring, reader, sizeof(*reader));
+	ring_reclaim(ring);
 }

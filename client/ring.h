@@ -20,7 +20,8 @@ struct ringside_ring {
 	struct retired *retired;
 
 	struct ringside_options options;
-	struct following *following; // NULL without a store
+	struct following *following;   // NULL without a store
+	struct membership *membership; // NULL unless the caller gives the nodes
 };
 
 struct ringside_reader {
@@ -49,4 +50,6 @@ struct ringside_ring *ring_of_snapshot(struct snapshot *snapshot, uint64_t valid
 // Frees the retired views that no reader holds.
 void ring_reclaim(struct ringside_ring *ring);
 
+// Each takes NULL too.
 void following_stop(struct following *following);
+void membership_free(struct membership *membership);

@@ -56,6 +56,13 @@ struct ringside_key {
 	size_t size;
 };
 
+// How a ring turns keys into hashes. Take it from an answer, and keep it with the hashes it made.
+struct ringside_hasher {
+	uint64_t seed;
+	uint8_t function; // 1 is XXH3; docs/placement.md has the others
+	char tag[2];
+};
+
 // All of an answer comes from one snapshot.
 struct ringside_answer {
 	uint64_t lineage, epoch;
@@ -66,6 +73,7 @@ struct ringside_answer {
 	uint32_t width; // the most owners that a key has
 	const void *nodes;
 	uint64_t nodes_digest; // changes whenever a number may have come to mean another node
+	struct ringside_hasher hasher;
 };
 
 struct ringside_owner {
@@ -101,12 +109,41 @@ uint32_t ringside_valid_for_ms(const struct ringside_answer *answer);
 
 const char *ringside_role_name(enum ringside_role role);
 
+uint64_t ringside_hash(const struct ringside_hasher *hasher, const void *key, size_t size);
+
+// ---- For storage servers, and their clients
+
+enum ringside_access {
+	RINGSIDE_READ,
+	RINGSIDE_WRITE,
+};
+
+// Whether such a request goes to this owner. One that is down gets none.
+int ringside_serves(const struct ringside_owner *owner, enum ringside_access access);
+
+// Whether this node serves such a request for the answer's key `index`. The address is the one in
+// the cluster file, or "" if that has none: while a machine is replaced, two share an id.
+int ringside_owns(const struct ringside_answer *answer, size_t index, const char *id,
+                  const char *address, enum ringside_access access);
+
+enum ringside_sender {
+	RINGSIDE_SENDER_CURRENT,
+	RINGSIDE_SENDER_STALE,   // it must look the key up again
+	RINGSIDE_SENDER_AHEAD,   // this answer is the stale one
+	RINGSIDE_SENDER_FOREIGN, // another lineage, whose epochs do not compare
+};
+
+// Compares the lineage and epoch that a request was routed by with those of the receiver's answer.
+enum ringside_sender ringside_check_sender(const struct ringside_answer *answer, uint64_t lineage,
+                                           uint64_t epoch);
+
 // ---- A ring inside this process
 
 struct ringside_ring;
 struct ringside_reader;
 
-// Supplies all the memory that lookups touch. Blocks must be aligned to 64 bytes.
+// Supplies all the memory that lookups touch. Blocks must be aligned to 64 bytes. It is called
+// by the threads that open, refresh, update and close, the library's own among them.
 struct ringside_allocator {
 	void *(*allocate)(void *context, size_t size);
 	void (*release)(void *context, void *memory, size_t size);
@@ -119,9 +156,10 @@ struct ringside_options {
 	const char *ring; // which of the store's rings; by default its only one
 	struct ringside_allocator allocator;
 	// By default a thread of the library follows the store. Set this to have none, and call
-	// ringside_refresh() several times per safety window.
+	// ringside_refresh() every ringside_refresh_interval_ms().
 	int manual_refresh;
-	// Told once of each trouble with the store, on the thread that refreshes.
+	// Told once of each trouble with the store, on the thread that refreshes. It must not
+	// refresh or close the ring.
 	void (*report)(void *context, const char *message);
 	void *report_context;
 };
@@ -138,6 +176,40 @@ struct ringside_ring *ringside_open_snapshot(const void *bytes, size_t size,
 // Reads the store now. On failure the ring goes on serving what it has.
 enum ringside_status ringside_refresh(struct ringside_ring *ring, struct ringside_error *error);
 
+// Short enough that answers stay valid for most of the ring's safety window. -1 without a store.
+int ringside_refresh_interval_ms(struct ringside_ring *ring);
+
+struct ringside_node {
+	const char *id, *zone, *address; // zone and address may be NULL
+	double weight;                   // usually 1; at 0 the node owns nothing
+};
+
+// A cluster file in memory. Zero it and set `size`; settings left zero take the file's defaults.
+struct ringside_cluster {
+	size_t size;
+	const struct ringside_node *nodes;
+	size_t node_count;
+	const char *strategy, *hash, *hash_tag;
+	uint64_t seed;
+	// For processes that compare epochs: a name for the cluster, and its membership's version.
+	// By default the lineage stays what it was, at first 0, and the epoch counts from 1.
+	uint64_t lineage, epoch;
+	uint32_t replicas, vnodes, partitions;
+	uint32_t reserved; // zero
+};
+
+// Places keys as `ringside apply` would, and keeps nothing of `cluster`. The caller is this ring's
+// only authority, so its answers never expire.
+struct ringside_ring *ringside_open_cluster(const struct ringside_cluster *cluster,
+                                            const struct ringside_options *options,
+                                            struct ringside_error *error);
+
+// Gives a ring from ringside_open_cluster() its next epoch, at once, while readers run. On failure
+// the ring goes on serving what it has.
+enum ringside_status ringside_update(struct ringside_ring *ring,
+                                     const struct ringside_cluster *cluster,
+                                     struct ringside_error *error);
+
 // Close its readers first.
 void ringside_close(struct ringside_ring *ring);
 
@@ -150,11 +222,12 @@ const struct ringside_answer *ringside_lookup(struct ringside_reader *reader, co
                                               size_t size);
 const struct ringside_answer *ringside_lookup_keys(struct ringside_reader *reader,
                                                    const struct ringside_key *keys, size_t count);
-const struct ringside_answer *ringside_lookup_hashes(struct ringside_reader *reader,
-                                                     const uint64_t *hashes, size_t count);
 
-// A key's hash, by the function of the epoch that this reader last answered from.
-uint64_t ringside_hash(const struct ringside_reader *reader, const void *key, size_t size);
+// The same for ready-made hashes. NULL if the ring does not hash as `made_with` does, or is
+// changing its hash: look up the keys instead, and take the hasher from that answer.
+const struct ringside_answer *ringside_lookup_hashes(struct ringside_reader *reader,
+                                                     const struct ringside_hasher *made_with,
+                                                     const uint64_t *hashes, size_t count);
 
 // ---- A ring served by ringsided
 
@@ -165,9 +238,11 @@ struct ringside_remote_options {
 	const char *const *servers; // "host", "host:port" or "[address]:port"
 	size_t server_count;
 	const char *ring;      // by default the server's only one
+	uint64_t lineage;      // the only one to accept; by default the first that is met
 	uint32_t timeout_ms;   // for each attempt; by default 250
 	uint32_t attempts;     // at each server; by default 3
 	uint32_t max_datagram; // by default 1,232 bytes, which any path carries whole
+	uint32_t reserved;     // zero
 };
 
 // Fetches the ring's description and node table.
@@ -175,13 +250,12 @@ struct ringside_remote *ringside_remote_open(const struct ringside_remote_option
                                              struct ringside_error *error);
 void ringside_remote_close(struct ringside_remote *remote);
 
-// Answers up to RINGSIDE_MAX_BATCH keys of any length, or returns NULL. It never answers from an
-// epoch older than one that it has seen, or from another lineage.
+// Answers up to RINGSIDE_MAX_BATCH keys, or returns NULL. It never answers from an epoch older than
+// one that it has seen, or from another lineage. Keys may be of any length, but while the ring
+// changes its hash the limit is 1,024 bytes.
 const struct ringside_answer *ringside_remote_lookup(struct ringside_remote *remote,
                                                      const struct ringside_key *keys, size_t count,
                                                      struct ringside_error *error);
-
-uint64_t ringside_remote_hash(const struct ringside_remote *remote, const void *key, size_t size);
 
 #pragma GCC visibility pop
 

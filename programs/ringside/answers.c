@@ -134,8 +134,7 @@ static char *append_json_flags(char *to, unsigned flags)
 }
 
 bool answer_printer_print(struct answer_printer *printer, const struct ringside_answer *answer,
-                          const struct ringside_key *keys, const uint64_t *hashes,
-                          struct error *error)
+                          const struct ringside_key *keys, struct error *error)
 {
 	char middle[64], *at = printer->buffer;
 	const size_t middle_size =
@@ -147,7 +146,9 @@ bool answer_printer_print(struct answer_printer *printer, const struct ringside_
 	for (size_t i = 0; i < answer->count; i++) {
 		if (printer->as_json) {
 			at = append_json_key(at, &keys[i], printer->hex_keys);
-			at = output_hex(stpcpy(at, ", \"hash\": \""), hashes[i]);
+			at = output_hex(
+				stpcpy(at, ", \"hash\": \""),
+				ringside_hash(&answer->hasher, keys[i].bytes, keys[i].size));
 			at = append_owners(printer, mempcpy(at, middle, middle_size), answer, i);
 			*at++ = ']';
 			if (ringside_flags(answer, i))

@@ -108,7 +108,6 @@ static bool open_source(struct lookup *lookup, struct error *error)
 static bool answer_batch(struct lookup *lookup, const struct ringside_key *keys, size_t count,
                          struct error *error)
 {
-	uint64_t hashes[RINGSIDE_MAX_BATCH];
 	struct ringside_error cause;
 
 	cause.status = RINGSIDE_OK; // a local lookup cannot fail, and leaves it alone
@@ -122,12 +121,7 @@ static bool answer_batch(struct lookup *lookup, const struct ringside_key *keys,
 
 	if (!answer)
 		return library_failed(&cause, error);
-	for (size_t i = 0; i < count && lookup->arguments->json; i++)
-		hashes[i] =
-			lookup->remote
-				? ringside_remote_hash(lookup->remote, keys[i].bytes, keys[i].size)
-				: ringside_hash(lookup->reader, keys[i].bytes, keys[i].size);
-	return answer_printer_print(lookup->printer, answer, keys, hashes, error);
+	return answer_printer_print(lookup->printer, answer, keys, error);
 }
 
 static bool answer_operands(struct lookup *lookup, struct error *error)
