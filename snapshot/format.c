@@ -13,12 +13,33 @@ enum {
 	SECTION_REQUIRED = 1, // a reader that does not know the section must refuse the file
 };
 
-static void write_sections(struct writer *writer, const struct snapshot *snapshot, bool for_digest)
+enum scope {
+	WHOLE,
+	PLACEMENT
+};
+
+// NULL past the last.
+static const struct section *section_at(size_t index)
 {
-	for (const struct section *s = sections; s < sections + section_count; s++) {
+	if (index < section_count)
+		return &sections[index];
+	return index - section_count < state_section_count ? &state_sections[index - section_count]
+	                                                   : NULL;
+}
+
+static bool is_in_scope(const struct section *section, enum scope scope)
+{
+	return scope == WHOLE || section->in_digest;
+}
+
+static void write_sections(struct writer *writer, const struct snapshot *snapshot, enum scope scope)
+{
+	const struct section *s;
+
+	for (size_t i = 0; (s = section_at(i)); i++) {
 		struct writer measure = {0};
 
-		if ((for_digest && !s->in_digest) || (s->is_needed && !s->is_needed(snapshot)))
+		if (!is_in_scope(s, scope) || (s->is_needed && !s->is_needed(snapshot)))
 			continue;
 		s->write(&measure, snapshot);
 		put_bytes(writer, s->tag, 4);
@@ -28,11 +49,16 @@ static void write_sections(struct writer *writer, const struct snapshot *snapsho
 	}
 }
 
+void placement_write(struct writer *writer, const struct snapshot *snapshot)
+{
+	write_sections(writer, snapshot, PLACEMENT);
+}
+
 bool snapshot_encode(struct snapshot *snapshot, struct bytes *file, struct error *error)
 {
 	struct writer writer = {0};
 
-	write_sections(&writer, snapshot, false);
+	write_sections(&writer, snapshot, WHOLE);
 	file->size = HEADER_SIZE + writer.size + CHECKSUM_SIZE;
 	file->data = malloc(file->size);
 	if (!file->data)
@@ -41,7 +67,7 @@ bool snapshot_encode(struct snapshot *snapshot, struct bytes *file, struct error
 	put_bytes(&writer, MAGIC, 8);
 	put_number(&writer, FORMAT_VERSION, 4);
 	put_number(&writer, file->size, 8);
-	write_sections(&writer, snapshot, false);
+	write_sections(&writer, snapshot, WHOLE);
 	snapshot->record.checksum = XXH3_64bits(file->data, writer.size);
 	put_number(&writer, snapshot->record.checksum, CHECKSUM_SIZE);
 	return true;
@@ -53,7 +79,7 @@ uint64_t snapshot_digest(const struct snapshot *snapshot)
 	struct writer writer = {.digest = &state};
 
 	XXH3_64bits_reset(&state);
-	write_sections(&writer, snapshot, true);
+	placement_write(&writer, snapshot);
 	return XXH3_64bits_digest(&state);
 }
 
@@ -75,7 +101,7 @@ static bool check_frame(const uint8_t *file, size_t size, struct error *error)
 	return true;
 }
 
-// Sets bodies[i] to the body of sections[i], if the file has it.
+// Sets bodies[i] to the body of section_at(i), if the file has it.
 static bool find_sections(struct reader *file, struct reader *bodies, struct error *error)
 {
 	while (file->left) {
@@ -87,25 +113,33 @@ static bool find_sections(struct reader *file, struct reader *bodies, struct err
 
 		if (!tag || !body)
 			return fail(error, "a section runs past the end");
-		while (i < section_count && memcmp(tag, sections[i].tag, 4) != 0)
+		while (section_at(i) && memcmp(tag, section_at(i)->tag, 4) != 0)
 			i++;
-		if (i == section_count && flags & SECTION_REQUIRED)
+		if (!section_at(i) && flags & SECTION_REQUIRED)
 			return fail(error, "unknown required section \"%.4s\"; upgrade Ringside",
 			            tag);
-		if (i == section_count)
+		if (!section_at(i))
 			continue;
 		if (bodies[i].at)
-			return fail(error, "section %s is given twice", sections[i].tag);
+			return fail(error, "section %s is given twice", section_at(i)->tag);
 		bodies[i] = (struct reader){.at = body, .left = size};
 	}
 	return true;
 }
 
-static bool read_sections(struct reader *bodies, struct snapshot *snapshot, struct error *error)
+static bool read_sections(struct reader *reader, struct snapshot *snapshot, enum scope scope,
+                          struct error *error)
 {
-	for (size_t i = 0; i < section_count; i++) {
-		const struct section *section = &sections[i];
+	struct reader bodies[2 * MAX_SECTIONS] = {0};
+	const struct section *section;
+	uint32_t line;
 
+	cluster_init(&snapshot->cluster);
+	if (!find_sections(reader, bodies, error))
+		return false;
+	for (size_t i = 0; (section = section_at(i)); i++) {
+		if (!is_in_scope(section, scope))
+			continue;
 		if (!bodies[i].at && (!section->is_needed || section->is_needed(snapshot)))
 			return fail(error, "section %s is missing", section->tag);
 		if (!bodies[i].at)
@@ -117,7 +151,12 @@ static bool read_sections(struct reader *bodies, struct snapshot *snapshot, stru
 		if (!ok)
 			return fail_within(error, "section %s", section->tag);
 	}
-	return true;
+	return cluster_finish(&snapshot->cluster, &line, error);
+}
+
+bool placement_read(struct reader *reader, struct snapshot *snapshot, struct error *error)
+{
+	return read_sections(reader, snapshot, PLACEMENT, error);
 }
 
 bool snapshot_decode(struct snapshot *snapshot, const uint8_t *file, size_t size,
@@ -128,13 +167,9 @@ bool snapshot_decode(struct snapshot *snapshot, const uint8_t *file, size_t size
 		return false;
 	struct reader reader = {.at = file + HEADER_SIZE,
 	                        .left = size - HEADER_SIZE - CHECKSUM_SIZE};
-	struct reader bodies[MAX_SECTIONS] = {0};
-	uint32_t line;
 
-	cluster_init(&snapshot->cluster);
 	snapshot->record.checksum = load_u64(file + size - CHECKSUM_SIZE);
-	if (find_sections(&reader, bodies, error) && read_sections(bodies, snapshot, error) &&
-	    cluster_finish(&snapshot->cluster, &line, error))
+	if (read_sections(&reader, snapshot, WHOLE, error))
 		return true;
 	snapshot_free(snapshot);
 	return false;

@@ -9,6 +9,8 @@ snapshot_library = static_library(
   'publish.c',
   'sections.c',
   'snapshot.c',
+  'state.c',
+  'state_sections.c',
   'view.c',
   dependencies: engine,
   gnu_symbol_visibility: 'hidden',

@@ -15,8 +15,15 @@ struct section {
 };
 
 enum {
-	MAX_SECTIONS = 16
+	MAX_SECTIONS = 16 // in each list
 };
 
-extern const struct section sections[];
-extern const size_t section_count;
+// A file has the first list, then the second. A section that is in the digest is part of a
+// placement, and so is found in a transition's target too.
+extern const struct section sections[], state_sections[];
+extern const size_t section_count, state_section_count;
+
+// The sections that are in the digest, with their headers.
+void placement_write(struct writer *writer, const struct snapshot *snapshot);
+// Takes all that is left of the reader. Free the snapshot on failure too.
+bool placement_read(struct reader *reader, struct snapshot *snapshot, struct error *error);

@@ -29,8 +29,23 @@ void snapshot_free(struct snapshot *snapshot)
 {
 	cluster_free(&snapshot->cluster);
 	ranges_free(&snapshot->ranges);
+	ring_state_free(&snapshot->state);
 	free(snapshot->history);
 	*snapshot = (struct snapshot){0};
+}
+
+// By way of its bytes, so that no section can be forgotten.
+bool snapshot_copy(struct snapshot *copy, const struct snapshot *snapshot, struct error *error)
+{
+	struct snapshot original = *snapshot;
+	struct bytes file = {0};
+
+	*copy = (struct snapshot){0};
+	const bool ok = snapshot_encode(&original, &file, error) &&
+	                snapshot_decode(copy, file.data, file.size, error);
+
+	free(file.data);
+	return ok;
 }
 
 const struct epoch_record *snapshot_find_epoch(const struct snapshot *snapshot, uint64_t epoch)

@@ -4,6 +4,7 @@
 #include "engine/table.h"
 #include "engine/view.h"
 #include "snapshot/cluster.h"
+#include "snapshot/state.h"
 
 enum {
 	MAX_HISTORY = 4096
@@ -22,9 +23,11 @@ struct epoch_record {
 };
 
 struct snapshot {
+	// The settled placement. While a transition runs, it is the one being left.
 	struct cluster cluster;
 	struct ranges ranges; // rows name nodes by number
-	uint64_t lineage;     // random, made at a ring's first apply
+	struct ring_state state;
+	uint64_t lineage; // random, made at a ring's first apply
 	struct epoch_record record;
 	struct epoch_record *history; // oldest first
 	uint32_t history_count;
@@ -51,7 +54,11 @@ bool snapshot_encode(struct snapshot *snapshot, struct bytes *file, struct error
 bool snapshot_decode(struct snapshot *snapshot, const uint8_t *file, size_t size,
                      struct error *error);
 
-// Covers settings, nodes and table, and leaves out when and where they were published.
+// On failure the copy is left zeroed.
+bool snapshot_copy(struct snapshot *copy, const struct snapshot *snapshot, struct error *error);
+
+// Covers the settled placement: settings, nodes and table. It leaves out the ring's state, and when
+// and where it was published.
 uint64_t snapshot_digest(const struct snapshot *snapshot);
 
 // The record of this or a remembered epoch, or NULL.

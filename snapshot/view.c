@@ -1,4 +1,4 @@
-// Lays a snapshot out for lookups: the view, the table, the roster's entries, then its records.
+// Lays a snapshot out for lookups: the view, its tables, the roster's entries, then its records.
 #include "snapshot/snapshot.h"
 
 static size_t write_record(uint8_t *to, const struct node *node)
@@ -8,12 +8,15 @@ static size_t write_record(uint8_t *to, const struct node *node)
 
 size_t view_memory_size(const struct snapshot *snapshot)
 {
-	const struct cluster *cluster = &snapshot->cluster;
-	size_t size = sizeof(struct view) + table_memory_size(&snapshot->ranges, SEARCH_FASTEST) +
-	              cluster_number_end(cluster) * sizeof(struct roster_entry);
+	const struct cluster members = snapshot_members(snapshot);
+	size_t size = sizeof(struct view) +
+	              table_memory_size(snapshot_served(snapshot), SEARCH_FASTEST) +
+	              cluster_number_end(&members) * sizeof(struct roster_entry);
 
-	for (uint32_t i = 0; i < cluster->node_count; i++)
-		size += write_record(NULL, &cluster->nodes[i]);
+	if (snapshot_has_two_hashes(snapshot))
+		size += table_memory_size(&snapshot->state.second, SEARCH_FASTEST);
+	for (uint32_t i = 0; i < members.node_count; i++)
+		size += write_record(NULL, &members.nodes[i]);
 	return round_up(size, CACHE_LINE);
 }
 
@@ -44,29 +47,45 @@ static uint64_t build_roster(struct roster *roster, struct roster_entry *entries
 	return XXH3_64bits(records, size);
 }
 
+// Returns the end of the table's memory.
+static uint8_t *build_table(struct table *table, uint8_t *memory, const struct ranges *ranges)
+{
+	table_build(table, memory, ranges, SEARCH_FASTEST);
+	return memory + table_memory_size(ranges, SEARCH_FASTEST);
+}
+
 struct view *view_build(void *memory, const struct snapshot *snapshot)
 {
-	const struct cluster *cluster = &snapshot->cluster;
+	const struct cluster *cluster = &snapshot_read_side(snapshot)->cluster;
+	const struct cluster members = snapshot_members(snapshot);
 	const struct hasher *hasher = &cluster->hasher;
 	struct view *view = memory;
-	uint8_t *table = (uint8_t *)(view + 1);
-	void *roster = table + table_memory_size(&snapshot->ranges, SEARCH_FASTEST);
 
 	*view = (struct view){
 		.hasher = *hasher,
 		.lineage = snapshot->lineage,
 		.epoch = snapshot->record.epoch,
-		.row_size = ROW_SIZE(snapshot->ranges.width),
-		.width = (uint8_t)snapshot->ranges.width,
-		.ring_number = (uint16_t)cluster->number,
+		.has_second = snapshot_has_two_hashes(snapshot),
+		.ring_number = (uint16_t)snapshot->cluster.number,
 		.replicas = (uint8_t)cluster->replicas,
 		.memory_size = view_memory_size(snapshot),
 	};
-	memcpy(view->name, cluster->name, sizeof(view->name));
-	table_build(&view->table, table, &snapshot->ranges, SEARCH_FASTEST);
+	memcpy(view->name, snapshot->cluster.name, sizeof(view->name));
+	void *rest = build_table(&view->table, (uint8_t *)(view + 1), snapshot_served(snapshot));
 
-	const uint64_t described[] = {build_roster(&view->roster, roster, cluster), hasher->seed,
-	                              hasher->function, load_u16(hasher->tag), cluster->replicas};
+	if (view->has_second) {
+		view->second_hasher = snapshot_write_side(snapshot)->cluster.hasher;
+		rest = build_table(&view->second, rest, &snapshot->state.second);
+	}
+	view->width = view->table.width + view->second.width;
+	view->row_size = ROW_SIZE(view->width);
+
+	const uint64_t described[] = {build_roster(&view->roster, rest, &members),
+	                              hasher->seed,
+	                              hasher->function,
+	                              load_u16(hasher->tag),
+	                              cluster->replicas,
+	                              view->has_second};
 
 	view->roster_digest = XXH3_64bits(described, sizeof(described));
 	return view;

@@ -1,0 +1,1 @@
+unit_tests += {'transition/serving': [control], 'transition/lease': [control]}
