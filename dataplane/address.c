@@ -1,35 +1,7 @@
 #include "dataplane/address.h"
 
-#include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <stdio.h>
-#include <stdlib.h>
-
-static void set_length(struct prefix *prefix, unsigned length)
-{
-	prefix->length = (uint8_t)length;
-	memset(prefix->mask, 0, sizeof(prefix->mask));
-	for (unsigned bit = 0; bit < length; bit++)
-		prefix->mask[bit / 8] |= 0x80 >> bit % 8;
-}
-
-bool prefix_parse(struct prefix *prefix, const char *text, struct error *error)
-{
-	const size_t size = strcspn(text, "/");
-	char address[INET6_ADDRSTRLEN + 1], *end = (char *)text + size;
-
-	*prefix = (struct prefix){.is_ipv6 = strchr(text, ':')};
-	snprintf(address, sizeof(address), "%.*s", (int)size, text);
-	const unsigned long bits = prefix->is_ipv6 ? 128 : 32;
-	const unsigned long length = *end && end[1] ? strtoul(end + 1, &end, 10) : bits;
-
-	if (*end || length > bits ||
-	    inet_pton(prefix->is_ipv6 ? AF_INET6 : AF_INET, address, prefix->address) != 1)
-		return fail(error, "\"%s\" is not an address such as 10.0.0.1/24 or fd00::1/64",
-		            text);
-	set_length(prefix, length);
-	return true;
-}
 
 struct prefix prefix_of_sockaddr(const struct sockaddr *address)
 {
@@ -97,8 +69,9 @@ bool prefix_list_add_host(struct prefix_list *list, const char *name,
 		// A host may have hundreds of link-local addresses, and --allow covers them anyway.
 		if (!name && !among && prefix.is_ipv6 && prefix.address[0] == 0xfe)
 			continue;
-		set_length(&prefix, __builtin_popcountll(load_u64(mask.address)) +
-		                            __builtin_popcountll(load_u64(mask.address + 8)));
+		prefix_set_length(&prefix,
+		                  __builtin_popcountll(load_u64(mask.address)) +
+		                          __builtin_popcountll(load_u64(mask.address + 8)));
 		ok = prefix_list_add(list, &prefix, error);
 	}
 	freeifaddrs(all);

@@ -1,17 +1,9 @@
-// IP addresses and the lists that a port keeps of them.
+// The lists of addresses that a port keeps.
 #pragma once
 
 #include <netinet/in.h>
 
-#include "engine/error.h"
-
-// An address and the length of its network. IPv4 takes the first four bytes.
-struct prefix {
-	alignas(8) uint8_t address[16];
-	uint8_t mask[16];
-	uint8_t length;
-	bool is_ipv6;
-};
+#include "engine/prefix.h"
 
 enum {
 	MAX_PREFIXES = 256
@@ -21,9 +13,6 @@ struct prefix_list {
 	uint32_t count;
 	struct prefix items[MAX_PREFIXES];
 };
-
-// Reads ADDRESS or ADDRESS/LENGTH.
-bool prefix_parse(struct prefix *prefix, const char *text, struct error *error);
 
 // An IPv4 address that a dual-stack socket has mapped into IPv6 comes back as IPv4.
 struct prefix prefix_of_sockaddr(const struct sockaddr *address);
@@ -40,21 +29,6 @@ bool prefix_list_add_host(struct prefix_list *list, const char *name,
 
 // Adds what --allow holds by default, beside a port's own subnets.
 bool prefix_list_add_private(struct prefix_list *list, struct error *error);
-
-ALWAYS_INLINE bool prefix_matches(const struct prefix *prefix, const void *address, bool is_ipv6,
-                                  bool exactly)
-{
-	if (prefix->is_ipv6 != is_ipv6)
-		return false;
-	if (!is_ipv6)
-		return !((load_u32(address) ^ load_u32(prefix->address)) &
-		         (exactly ? UINT32_MAX : load_u32(prefix->mask)));
-	const uint64_t high = load_u64(address) ^ load_u64(prefix->address);
-	const uint64_t low = load_u64((const uint8_t *)address + 8) ^ load_u64(prefix->address + 8);
-
-	return exactly ? !(high | low)
-	               : !((high & load_u64(prefix->mask)) | (low & load_u64(prefix->mask + 8)));
-}
 
 ALWAYS_INLINE const struct prefix *
 prefix_list_search(const struct prefix_list *list, const void *address, bool is_ipv6, bool exactly)

@@ -16,6 +16,10 @@
 	X(BAD_SOURCE, "bad_source") \
 	X(NOT_ALLOWED, "not_allowed") \
 	X(TOO_LONG, "too_long") \
+	X(NO_KEY, "no_key") \
+	X(NO_BACKEND, "no_backend") \
+	X(NO_NEXT_HOP, "no_next_hop") \
+	X(TOO_BIG, "too_big") \
 	X(SEND_FAILED, "send_failed")
 
 // What is to become of a packet.
@@ -25,7 +29,9 @@ enum verdict {
 #undef X
 	DROP_COUNT,
 	VERDICT_UDP = DROP_COUNT, // a datagram for the lookup port
+	VERDICT_IP,
 	VERDICT_ICMP,
+	VERDICT_TAKEN, // to be forwarded
 	VERDICT_ARP,
 	VERDICT_REPLY, // the packet has been turned into its own reply
 };

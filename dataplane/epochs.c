@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "dataplane/forward/routes.h"
 #include "engine/pages.h"
 
 enum {
@@ -26,6 +27,13 @@ static void *allocate_view(const struct epochs *epochs, size_t size, int numa_no
 	return memory ? memory : pages_allocate(size);
 }
 
+static void free_catalog(struct catalog *catalog)
+{
+	if (catalog)
+		free(catalog->routes);
+	free(catalog);
+}
+
 static void free_swap(const struct epochs *epochs, const struct swap *swap)
 {
 	for (unsigned i = 0; i < epochs->copy_count; i++) {
@@ -35,7 +43,7 @@ static void free_swap(const struct epochs *epochs, const struct swap *swap)
 			rte_free(view);
 		else if (view)
 			pages_release(view, view->memory_size);
-		free(swap->catalogs[i]);
+		free_catalog(swap->catalogs[i]);
 	}
 }
 
@@ -57,7 +65,7 @@ void epochs_free(struct epochs *epochs)
 
 		for (uint32_t slot = 0; slot < catalog->count; slot++)
 			free_swap(epochs, &(struct swap){.views = {catalog->views[slot]}});
-		free(catalog);
+		free_catalog(catalog);
 	}
 	free(epochs->rcu);
 	*epochs = (struct epochs){0};
@@ -123,6 +131,10 @@ bool epochs_install(struct epochs *epochs, uint32_t slot, size_t view_size, view
 		catalog->views[slot] = next.views[i] = build(memory, context);
 		catalog->ring_numbers[slot] = next.views[i]->ring_number;
 		catalog->count += slot == catalog->count;
+		if (!route_index_build(&catalog->routes, catalog)) {
+			free_swap(epochs, &next);
+			return fail_memory(error);
+		}
 	}
 	struct swap *old = &epochs->retired[epochs->retired_count++];
 

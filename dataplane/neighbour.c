@@ -3,25 +3,14 @@
 
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
-#include <rte_arp.h>
 
 #include "dataplane/parse.h"
 #include "dataplane/turn.h"
 
-enum {
-	SHORTEST_FRAME = RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN,
-	ICMP_HEADER_SIZE = 8,
-	ON_LINK_HOP_LIMIT = 255, // proves that no router forwarded it (RFC 4861)
-};
-
-// Virtual links do not pad, and a device that does might pad with what the buffer held before.
 static enum verdict finish(const struct station *station, struct rte_mbuf *mbuf, uint8_t *end)
 {
 	turn_ether(station, mbuf, end);
-	if (mbuf->data_len < SHORTEST_FRAME) {
-		memset(end, 0, SHORTEST_FRAME - mbuf->data_len);
-		mbuf->pkt_len = mbuf->data_len = SHORTEST_FRAME;
-	}
+	compose_end(mbuf, end);
 	return VERDICT_REPLY;
 }
 
@@ -30,12 +19,7 @@ static enum verdict answer_arp(const struct station *station, struct rte_mbuf *m
 {
 	struct rte_arp_hdr *arp = (struct rte_arp_hdr *)network;
 
-	if ((uint8_t *)(arp + 1) > rte_pktmbuf_mtod(mbuf, uint8_t *) + mbuf->data_len)
-		return DROP_TRUNCATED;
-	if (arp->arp_hardware != RTE_BE16(RTE_ARP_HRD_ETHER) ||
-	    arp->arp_protocol != RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
-	    arp->arp_hlen != RTE_ETHER_ADDR_LEN || arp->arp_plen != 4 ||
-	    arp->arp_opcode != RTE_BE16(RTE_ARP_OP_REQUEST))
+	if (!frame_is_arp_for_ipv4(mbuf, arp) || arp->arp_opcode != RTE_BE16(RTE_ARP_OP_REQUEST))
 		return DROP_OTHER_PROTOCOL;
 	const struct rte_arp_ipv4 asked = arp->arp_data;
 	const rte_be32_t target = asked.arp_tip;

@@ -51,6 +51,7 @@ bool port_prepare(struct port *port, const struct prefix_list *allowed, struct e
 		return false;
 	station->udp_port = rte_cpu_to_be_16(config->udp_port);
 	station->vlan = config->vlan;
+	station->mtu = port->xdp.mtu ? min_u64(config->mtu, port->xdp.mtu) : config->mtu;
 	station->allowed = allowed->count ? *allowed : station->addresses;
 	return allowed->count || prefix_list_add_private(&station->allowed, error);
 }
@@ -104,11 +105,11 @@ static bool start_device(struct port *port, struct error *error)
 	port->queue_count = device->queue_count;
 	port->station.mac = device->mac;
 	port->station.checksum_offload = device->checksum_offload;
-	port->station.accept_unfinished_checksums =
-		device->from_kernel && !port->config.strict_checksums;
+	port->station.from_kernel = device->from_kernel;
+	port->station.strict_checksums = port->config.strict_checksums;
 	for (uint16_t i = 0; i < device->queue_count; i++)
 		queue_init_device(&port->queues[i], &port->station, device->port_id, i,
-		                  !device->copies_frames);
+		                  device->pools[i], !device->copies_frames);
 	return port->config.kind != PORT_INTERFACE || xdp_divert(&port->xdp, &port->station, error);
 }
 

@@ -19,7 +19,7 @@ struct port_config {
 	char name[128]; // the address, path, interface or device, as given
 	struct sockaddr_storage listen_address;
 	socklen_t listen_size;
-	struct prefix_list addresses;
+	struct prefix_list addresses, gateways;
 	uint16_t udp_port, vlan, mtu;
 	uint16_t queue_count; // 0 gives one to each core
 	cpu_set_t cores;      // none leaves the choice to the daemon

@@ -2,8 +2,8 @@
 // the burst, kept apart so that its state fits in registers.
 #include <rte_ethdev.h>
 
+#include "dataplane/forward/forward.h"
 #include "dataplane/neighbour.h"
-#include "dataplane/queue.h"
 #include "dataplane/turn.h"
 
 #define STEP static __attribute__((noinline))
@@ -16,12 +16,32 @@ struct lookups {
 	uint64_t ipv6_bits;
 };
 
+STEP __attribute__((cold)) void ask_for(struct queue *queue, const struct neighbour *neighbour)
+{
+	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(queue->pool);
+
+	if (!mbuf)
+		return;
+	resolve_ask(queue->station, &neighbour->address, mbuf);
+	queue_send(queue, &mbuf, 1);
+}
+
 static size_t receive(struct queue *queue)
 {
+	struct neighbour wanted;
+
+	while (mailbox_take(&queue->to_ask, &wanted))
+		ask_for(queue, &wanted);
 	return rte_eth_rx_burst(queue->port_id, queue->queue_id, queue->mbufs, BURST);
 }
 
-static void send_frames(struct queue *queue, struct rte_mbuf **frames, size_t count)
+void queue_drop(struct queue *queue, struct rte_mbuf *mbuf, enum verdict reason)
+{
+	counter_add(&queue->drops[reason], 1);
+	rte_pktmbuf_free(mbuf);
+}
+
+void queue_send(struct queue *queue, struct rte_mbuf **frames, size_t count)
 {
 	const size_t sent = rte_eth_tx_burst(queue->port_id, queue->queue_id, frames, count);
 
@@ -40,24 +60,29 @@ ALWAYS_INLINE void add_lookup(struct lookups *lookups, size_t index, struct rte_
 	lookups->datagrams[index].size = frame.transport_size - sizeof(struct rte_udp_hdr);
 }
 
-// Adds the frame to the lookups, or answers it, or drops it.
-STEP void parse_one(struct queue *queue, struct rte_mbuf *mbuf, struct lookups *lookups)
+// Adds the frame to the lookups or the forwards, or answers it, or drops it.
+STEP void parse_one(struct queue *queue, const struct route_index *routes, struct rte_mbuf *mbuf,
+                    struct lookups *lookups, struct forwards *forwards)
 {
 	struct frame frame = {0};
-	enum verdict verdict = parse_frame(&queue->parser, mbuf, &frame);
+	struct neighbour neighbour;
+	enum verdict verdict = parse_network(queue->station, mbuf, &frame);
 
+	if (routes && resolve_hear(mbuf, frame, verdict, &neighbour))
+		mailbox_put(&queue->heard, &neighbour);
+	if (routes && verdict == VERDICT_IP)
+		verdict = forward_take(queue->station, routes, mbuf, frame, forwards);
+	if (verdict == VERDICT_IP)
+		verdict = parse_lookup(&queue->parser, mbuf, frame);
+	if (verdict == VERDICT_ARP || verdict == VERDICT_ICMP)
+		verdict = neighbour_answer(queue->station, mbuf, frame, verdict);
 	if (verdict == VERDICT_UDP) {
 		lookups->ipv6_bits |= (uint64_t)frame.is_ipv6 << lookups->count;
 		add_lookup(lookups, lookups->count++, mbuf, frame);
-		return;
-	}
-	if (verdict > DROP_COUNT)
-		verdict = neighbour_answer(queue->station, mbuf, frame, verdict);
-	if (verdict == VERDICT_REPLY) {
-		send_frames(queue, &mbuf, 1);
-	} else {
-		counter_add(&queue->drops[verdict], 1);
-		rte_pktmbuf_free(mbuf);
+	} else if (verdict == VERDICT_REPLY) {
+		queue_send(queue, &mbuf, 1);
+	} else if (verdict < DROP_COUNT) {
+		queue_drop(queue, mbuf, verdict);
 	}
 }
 
@@ -134,6 +159,7 @@ static void answer(struct queue *queue, size_t received, const struct catalog *c
 {
 	struct rte_mbuf **next = queue->mbufs, **end = next + received;
 	struct lookups lookups;
+	struct forwards forwards;
 
 	// A NIC leaves frames in memory, or at best in the last cache. Start all their loads at
 	// once.
@@ -141,21 +167,30 @@ static void answer(struct queue *queue, size_t received, const struct catalog *c
 		rte_prefetch0(rte_pktmbuf_mtod(next[i], char *));
 		rte_prefetch0(rte_pktmbuf_mtod_offset(next[i], char *, CACHE_LINE));
 	}
-	lookups.count = lookups.ipv6_bits = 0;
+	lookups.count = lookups.ipv6_bits = forwards.count = 0;
 	while (next < end) {
+		struct rte_mbuf **start = next;
+
 		if (!queue->station->vlan)
 			next = parse_common_run(&queue->parser, next, end, &lookups);
-		if (next < end)
-			parse_one(queue, *next++, &lookups);
+		if (catalog->routes)
+			next = forward_take_common_run(queue->station, catalog->routes, next, end,
+			                               &forwards);
+		if (next == start)
+			parse_one(queue, catalog->routes, *next++, &lookups, &forwards);
 	}
+	if (forwards.count)
+		forward_burst(queue, &forwards, now_ns);
+	if (!lookups.count)
+		return;
 	if (responder_answer(&queue->responder, catalog, lookups.datagrams, lookups.count, now_ns))
 		drop_silenced(&lookups);
 	turn_burst(queue->station, &lookups);
-	send_frames(queue, lookups.mbufs, lookups.count);
+	queue_send(queue, lookups.mbufs, lookups.count);
 }
 
 void queue_init_device(struct queue *queue, const struct station *station, uint16_t port_id,
-                       uint16_t queue_id, bool prefetch)
+                       uint16_t queue_id, struct rte_mempool *pool, bool prefetch)
 {
 	queue->receive = receive;
 	queue->answer = answer;
@@ -163,6 +198,7 @@ void queue_init_device(struct queue *queue, const struct station *station, uint1
 	queue->fd = -1;
 	queue->port_id = port_id;
 	queue->queue_id = queue_id;
+	queue->pool = pool;
 	queue->prefetch = prefetch;
 	parser_init(&queue->parser, station);
 }

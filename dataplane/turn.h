@@ -1,7 +1,7 @@
 // Turns a frame round, in place, into the reply to its sender. In line, like parse.h.
 #pragma once
 
-#include "dataplane/frame.h"
+#include "dataplane/compose.h"
 
 // Addresses the frame to the neighbour that sent it, which needs no table, and ends it at `end`.
 ALWAYS_INLINE void turn_ether(const struct station *station, struct rte_mbuf *mbuf,
@@ -21,30 +21,18 @@ ALWAYS_INLINE void turn_ether(const struct station *station, struct rte_mbuf *mb
 // asked. The traffic class stays, less its congestion bits.
 ALWAYS_INLINE void turn_ip(struct frame frame, uint8_t protocol)
 {
-	if (frame.is_ipv6) {
-		struct rte_ipv6_hdr *ip = (struct rte_ipv6_hdr *)frame.network;
-		uint8_t source[16];
+	uint8_t asker[16], asked[16];
 
-		ip->vtc_flow &= ~RTE_BE32(RTE_IPV6_HDR_ECN_MASK);
-		ip->payload_len = rte_cpu_to_be_16(frame.transport_size);
-		ip->hop_limits = REPLY_TTL;
-		memcpy(source, frame_source(frame), 16);
-		memcpy(frame_source(frame), frame_destination(frame), 16);
-		memcpy(frame_destination(frame), source, 16);
-		return;
-	}
-	// Built as whole words, so that the checksum comes from registers.
-	const uint32_t first = (load_u16(frame.network) & ~RTE_BE16(RTE_IPV4_HDR_ECN_MASK)) |
-	                       rte_cpu_to_be_32(sizeof(struct rte_ipv4_hdr) + frame.transport_size);
-	const uint32_t second = RTE_BE32(RTE_IPV4_HDR_DF_FLAG), third = REPLY_TTL | protocol << 8;
-	const uint32_t from = load_u32(frame_destination(frame)),
-		       to = load_u32(frame_source(frame));
-	const uint64_t sum = (uint64_t)first + second + third + from + to;
-
-	memcpy(frame.network, &first, 4);
-	memcpy(frame.network + 4, &(uint64_t){second | (uint64_t)third << 32}, 8);
-	store_u16(frame.network + 10, 0xfffe - checksum_remainder(sum - 1));
-	memcpy(frame.network + 12, &(uint64_t){from | (uint64_t)to << 32}, 8);
+	memcpy(asker, frame_source(frame), frame_address_size(frame));
+	memcpy(asked, frame_destination(frame), frame_address_size(frame));
+	compose_ip(frame,
+	           &(struct ip_fields){
+			   .source = asked,
+			   .destination = asker,
+			   .protocol = protocol,
+			   .traffic_class = frame_traffic_class(frame) & ~RTE_IPV4_HDR_ECN_MASK,
+			   .hop_limit = REPLY_TTL,
+		   });
 }
 
 // Takes a VERDICT_UDP frame whose payload, and transport_size, are now the reply's.

@@ -44,6 +44,7 @@ static bool count_queues(struct xdp *xdp, struct error *error)
 	ioctl(fd, SIOCETHTOOL, &request); // without channels it has one queue
 	const bool is_up = !ioctl(fd, SIOCGIFFLAGS, &request) && request.ifr_flags & IFF_UP;
 
+	xdp->mtu = ioctl(fd, SIOCGIFMTU, &request) ? 0 : request.ifr_mtu;
 	close(fd);
 	if (!is_up)
 		return fail(error, "it is down; run: ip link set %s up", xdp->name);
@@ -91,7 +92,7 @@ bool xdp_claim(struct xdp *xdp, const char *name, struct error *error)
 {
 	struct bpf_prog_info program = {0};
 
-	*xdp = (struct xdp){name, if_nametoindex(name), 0, -1, -1, -1};
+	*xdp = (struct xdp){name, if_nametoindex(name), 0, 0, -1, -1, -1};
 	if (!xdp->index)
 		return fail(error, "no such interface; `ip link` lists them");
 	if (!check_privileges(error) || !lock_interface(xdp, error) || !count_queues(xdp, error) ||

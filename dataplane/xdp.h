@@ -5,7 +5,7 @@
 
 struct xdp {
 	const char *name;
-	unsigned index, queue_count;
+	unsigned index, queue_count, mtu;
 	int lock_fd, program_fd, multicast_fd;
 };
 

@@ -26,6 +26,7 @@ struct view {
 	uint8_t replicas;
 	char name[MAX_NAME_BYTES + 1];
 	size_t memory_size;
+	struct routes *routes; // in a daemon, if the ring has services
 };
 
 // Writes the key's row: its owners in `table`, then those of `second` that are not among them.
@@ -36,4 +37,5 @@ struct catalog {
 	uint32_t count;
 	uint16_t ring_numbers[MAX_RINGS];
 	struct view *views[MAX_RINGS];
+	struct route_index *routes; // NULL unless a ring has services
 };

@@ -3,11 +3,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "bench/load/route.h"
+#include "bench/load/load.h"
 #include "client/endpoint.h"
+#include "dataplane/compose.h"
 #include "dataplane/device.h"
 #include "dataplane/eal.h"
 #include "dataplane/neighbour.h"
+#include "dataplane/parse.h"
+#include "dataplane/resolve.h"
 
 enum {
 	FIRST_PORT = 10000,
@@ -15,6 +18,14 @@ enum {
 	DEFAULT_FLOWS = 1024,
 	RING_SIZE = 1024,
 	RESOLVE_ATTEMPTS = 100,
+	MAX_HEADERS_SIZE = RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + sizeof(struct rte_ipv6_hdr) + 8,
+};
+
+struct route {
+	struct station station; // this end
+	struct prefix server;
+	rte_be16_t server_port;
+	struct neighbour next_hop;
 };
 
 struct dpdk_link {
@@ -121,9 +132,11 @@ static size_t take_burst(struct dpdk_link *link)
 static void answer_neighbour(struct dpdk_link *link, struct rte_mbuf **mbuf)
 {
 	struct frame frame = {0};
-	const enum verdict verdict = parse_frame(&link->route.parser, *mbuf, &frame);
+	enum verdict verdict = parse_network(&link->route.station, *mbuf, &frame);
 
-	if (verdict > VERDICT_UDP &&
+	if (verdict == VERDICT_IP && frame_is_icmp(frame))
+		verdict = VERDICT_ICMP;
+	if ((verdict == VERDICT_ARP || verdict == VERDICT_ICMP) &&
 	    neighbour_answer(&link->route.station, *mbuf, frame, verdict) == VERDICT_REPLY) {
 		send_one(link, *mbuf);
 		*mbuf = NULL;
@@ -184,14 +197,15 @@ static bool read_route(struct route *route, const struct load_settings *settings
 	if (!endpoint_resolve(&server, settings->server, WIRE_PORT, error) ||
 	    !prefix_list_parse(own, settings->address, error))
 		return false;
-	route->next_hop = route->server = prefix_of_sockaddr((struct sockaddr *)&server.address);
+	route->next_hop.address = route->server =
+		prefix_of_sockaddr((struct sockaddr *)&server.address);
 	route->server_port = ((struct sockaddr_in *)&server.address)->sin_port;
 	route->station.vlan = settings->vlan;
-	parser_init(&route->parser, &route->station);
-	if (settings->gateway && !prefix_parse(&route->next_hop, settings->gateway, error))
+	if (settings->gateway && !prefix_parse(&route->next_hop.address, settings->gateway, error))
 		return false;
 	if (own->items->is_ipv6 != route->server.is_ipv6 ||
-	    !prefix_list_covers(own, route->next_hop.address, route->next_hop.is_ipv6))
+	    !prefix_list_covers(own, route->next_hop.address.address,
+	                        route->next_hop.address.is_ipv6))
 		return fail_as(error, ERROR_USAGE,
 		               "%s is not in the subnet of --address; give a --gateway that is",
 		               settings->gateway ? settings->gateway : settings->server);
@@ -230,18 +244,32 @@ static bool start_device(struct dpdk_link *link, const struct load_settings *set
 	return link->has_device && device_start(device, error);
 }
 
+static bool learn_next_hop(struct route *route, struct rte_mbuf *mbuf)
+{
+	struct frame frame = {0};
+	struct neighbour heard;
+	const enum verdict verdict = parse_network(&route->station, mbuf, &frame);
+
+	if (!resolve_hear(mbuf, frame, verdict, &heard) ||
+	    !prefix_matches(&route->next_hop.address, heard.address.address, heard.address.is_ipv6,
+	                    true))
+		return false;
+	route->next_hop.mac = heard.mac;
+	return true;
+}
+
 static bool resolve_next_hop(struct dpdk_link *link, struct error *error)
 {
 	for (int attempt = 0; attempt < RESOLVE_ATTEMPTS && !session_was_interrupted(); attempt++) {
 		struct rte_mbuf *mbuf = rte_pktmbuf_alloc(link->device.pools[0]);
 
 		if (mbuf) {
-			route_ask_next_hop(&link->route, mbuf);
+			resolve_ask(&link->route.station, &link->route.next_hop.address, mbuf);
 			send_one(link, mbuf);
 		}
 		for (int waited_ms = 0; waited_ms < 50; waited_ms++, usleep(1000))
 			for (size_t i = take_burst(link); i-- > 0;)
-				if (route_learn_next_hop(&link->route, link->received[i]))
+				if (learn_next_hop(&link->route, link->received[i]))
 					return true;
 	}
 	return fail(
@@ -252,9 +280,17 @@ static bool resolve_next_hop(struct dpdk_link *link, struct error *error)
 static void prepare_headers(struct dpdk_link *link)
 {
 	const struct route *route = &link->route;
-	const struct frame frame =
-		route_start_frame(route, link->headers, route->server.address, IPPROTO_UDP);
+	const uint16_t type = route->server.is_ipv6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4;
+	const struct frame frame = {
+		compose_ether(&route->station, link->headers, &route->next_hop.mac, type), 0,
+		route->server.is_ipv6};
 
+	compose_ip(frame,
+	           &(struct ip_fields){route->station.addresses.items->address,
+	                               route->server.address, IPPROTO_UDP, .hop_limit = REPLY_TTL});
+	if (!frame.is_ipv6)
+		((struct rte_ipv4_hdr *)frame.network)->total_length =
+			((struct rte_ipv4_hdr *)frame.network)->hdr_checksum = 0;
 	((struct rte_udp_hdr *)frame_transport(frame))->dst_port = route->server_port;
 	link->network_offset = frame.network - link->headers;
 	link->udp_offset = frame_transport(frame) - link->headers;

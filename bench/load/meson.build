@@ -6,7 +6,6 @@ executable(
   'link_socket.c',
   'main.c',
   'report.c',
-  'route.c',
   'session.c',
   'workload.c',
   c_args: cc.get_supported_arguments('-mprfchw'), # a prefetch for writing, where there is one

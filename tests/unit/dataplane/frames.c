@@ -41,7 +41,7 @@ static int start_port(void **state)
 	             rte_eth_tx_queue_setup(port, 0, BURST, 0, NULL) || rte_eth_dev_start(port));
 	assert_ok(prefix_list_parse(&station.addresses, "10.0.0.1/24", &error));
 	assert_ok(prefix_list_add_private(&station.allowed, &error));
-	queue_init_device(&queue, &station, port, 0, true);
+	queue_init_device(&queue, &station, port, 0, pool, true);
 	snapshot.record.epoch = 1;
 	catalog.views[0] =
 		view_build(aligned_alloc(CACHE_LINE, view_memory_size(&snapshot)), &snapshot);
@@ -276,7 +276,10 @@ static void the_short_cut_takes_only_what_the_parser_would(void **state)
 			seal(mbuf);
 		if (!random_below(10))
 			mbuf->data_len = random_below(mbuf->data_len + 9);
-		const enum verdict verdict = parse_frame(&queue.parser, mbuf, &frame);
+		enum verdict verdict = parse_network(&station, mbuf, &frame);
+
+		if (verdict == VERDICT_IP)
+			verdict = parse_lookup(&queue.parser, mbuf, frame);
 		const size_t size =
 			parse_common(&queue.parser, mbuf, (uint8_t *)IP(mbuf), station.udp_port);
 
