@@ -45,9 +45,9 @@ static const struct ringside_answer *find_rows(struct ringside_reader *reader,
 
 static __attribute__((noinline)) const struct ringside_answer *
 find_in_both(struct ringside_reader *reader, const struct view *view,
-             const struct ringside_key *keys)
+             const struct ringside_key *keys, size_t count)
 {
-	for (size_t i = 0; i < reader->answer.count; i++)
+	for (size_t i = 0; i < count; i++)
 		view_find_in_both(view, keys[i].bytes, keys[i].size,
 		                  reader->rows + i * view->row_size);
 	reader->answer.rows = reader->rows;
@@ -60,7 +60,7 @@ ringside_lookup(struct ringside_reader *reader, const void *key, size_t size)
 	const struct view *view = start_answer(reader, 1);
 
 	if (UNLIKELY(view->has_second))
-		return find_in_both(reader, view, &(struct ringside_key){key, size});
+		return find_in_both(reader, view, &(struct ringside_key){key, size}, 1);
 	reader->answer.rows = table_find(&view->table, hasher_hash(&view->hasher, key, size));
 	return &reader->answer;
 }
@@ -68,10 +68,12 @@ ringside_lookup(struct ringside_reader *reader, const void *key, size_t size)
 const struct ringside_answer *ringside_lookup_keys(struct ringside_reader *reader,
                                                    const struct ringside_key *keys, size_t count)
 {
+	if (count == 1)
+		return ringside_lookup(reader, keys->bytes, keys->size);
 	const struct view *view = start_answer(reader, count);
 
 	if (UNLIKELY(view->has_second))
-		return find_in_both(reader, view, keys);
+		return find_in_both(reader, view, keys, reader->answer.count);
 	hasher_hash_batch(&view->hasher, keys_of(keys), reader->answer.count, reader->hashes);
 	return find_rows(reader, view, reader->hashes);
 }

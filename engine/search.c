@@ -64,6 +64,17 @@ ALWAYS_INLINE const uint8_t *find_row(const struct table *copy, const struct tab
 	return copy->rows + (tree->first_rank + below) * row_size;
 }
 
+// Rows of four to six owners, as while data moves, take two moves that may overlap, and no call.
+ALWAYS_INLINE void copy_row(uint8_t *to, const uint8_t *row, size_t row_size)
+{
+	if (row_size > 8 && row_size <= 16) {
+		memcpy(to, row, 8);
+		memcpy(to + row_size - 8, row + row_size - 8, 8);
+	} else {
+		memcpy(to, row, row_size);
+	}
+}
+
 ALWAYS_INLINE void find_rows(const struct table *table, const uint64_t *hashes, size_t count,
                              uint8_t *rows, size_t row_size, probe_fn *probe)
 {
@@ -71,8 +82,8 @@ ALWAYS_INLINE void find_rows(const struct table *table, const uint64_t *hashes, 
 
 	if (copy.token_count <= MAX_CACHED_TOKENS) {
 		for (size_t i = 0; i < count; i++)
-			memcpy(rows + i * row_size,
-			       find_row(&copy, table, hashes[i], row_size, probe), row_size);
+			copy_row(rows + i * row_size,
+			         find_row(&copy, table, hashes[i], row_size, probe), row_size);
 		return;
 	}
 	for (size_t start = 0; start < count; start += CHUNK) {
@@ -86,7 +97,7 @@ ALWAYS_INLINE void find_rows(const struct table *table, const uint64_t *hashes, 
 			__builtin_prefetch(found[i]);
 		}
 		for (size_t i = 0; i < size; i++)
-			memcpy(rows + (start + i) * row_size, found[i], row_size);
+			copy_row(rows + (start + i) * row_size, found[i], row_size);
 	}
 }
 

@@ -11,9 +11,10 @@ enum {
 	MAX_OWNER_TEXT = 128 + ESCAPED_SIZE(MAX_ID_BYTES + MAX_ZONE_BYTES + MAX_ADDRESS_BYTES),
 	MAX_LINE = 256 + 8 * MAX_KEY_LINE_BYTES + MAX_ROW_WIDTH * MAX_OWNER_TEXT,
 	FLUSH_AT = 64 << 10,
+	SHORT_TEXT = 32, // copied whole, which is quicker than a call to copy less
 };
 
-// An owner's text is made once, and copied from then on.
+// An owner's text, with the comma before it, is made once, and copied from then on.
 struct owner_text {
 	char *text;
 	uint32_t size;
@@ -79,27 +80,43 @@ static char *append_owner(char *to, const struct ringside_owner *owner, bool as_
 	return stpcpy(to, owner->up ? ", \"up\": true}" : ", \"up\": false}");
 }
 
+static __attribute__((noinline)) char *append_new_owner(struct owner_text *known, char *to,
+                                                        const struct ringside_answer *answer,
+                                                        size_t index, unsigned place, bool as_json)
+{
+	struct ringside_owner owners[RINGSIDE_MAX_OWNERS];
+
+	ringside_owners(answer, index, owners);
+	char *end = append_owner(stpcpy(to, !place    ? ""
+	                                    : as_json ? ", "
+	                                              : ","),
+	                         &owners[place], as_json);
+
+	free(known->text);
+	known->size = end - to;
+	known->mark = row_mark(answer->rows + index * answer->row_size, place);
+	known->text = calloc(1, known->size + SHORT_TEXT);
+	if (known->text)
+		memcpy(known->text, to, known->size);
+	return end;
+}
+
 static char *append_owners(struct answer_printer *printer, char *to,
                            const struct ringside_answer *answer, size_t index)
 {
 	const uint8_t *row = answer->rows + index * answer->row_size;
+	const unsigned width = answer->width;
 
-	for (unsigned i = 0; i < answer->width && row_mark(row, i); i++) {
-		struct owner_text *known = &printer->owners[row_node(row, answer->width, i)][i > 0];
-		struct ringside_owner owners[RINGSIDE_MAX_OWNERS];
+	for (unsigned i = 0, mark; i < width && (mark = row_mark(row, i)); i++) {
+		struct owner_text *known = &printer->owners[row_node(row, width, i)][i > 0];
+		const uint32_t size = known->size;
 
-		if (i)
-			to = printer->as_json ? stpcpy(to, ", ") : stpcpy(to, ",");
-		if (LIKELY(known->text && known->mark == row_mark(row, i))) {
-			to = mempcpy(to, known->text, known->size);
-			continue;
-		}
-		ringside_owners(answer, index, owners);
-		const uint32_t size = append_owner(to, &owners[i], printer->as_json) - to;
-
-		free(known->text);
-		*known = (struct owner_text){strndup(to, size), size, row_mark(row, i)};
-		to += size;
+		if (UNLIKELY(!known->text || known->mark != mark))
+			to = append_new_owner(known, to, answer, index, i, printer->as_json);
+		else if (size <= SHORT_TEXT)
+			to = (char *)memcpy(to, known->text, SHORT_TEXT) + size;
+		else
+			to = mempcpy(to, known->text, size);
 	}
 	return to;
 }
