@@ -6,26 +6,24 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-static void disconnect(struct channel *channel)
-{
-	if (channel->fd >= 0)
-		close(channel->fd);
-	channel->fd = -1;
-}
-
+// On failure the socket that there was stays, so that an outage of DNS is not one of lookups.
 static bool connect_to_server(struct channel *channel, struct error *error)
 {
 	struct endpoint server;
 
 	if (!endpoint_resolve(&server, channel->name, WIRE_PORT, error))
 		return false;
-	channel->fd = socket(server.address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (channel->fd >= 0 &&
-	    !connect(channel->fd, (struct sockaddr *)&server.address, server.size))
-		return true;
-	fail(error, "%m");
-	disconnect(channel);
-	return false;
+	const int fd = socket(server.address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	const bool ok =
+		(fd >= 0 && !connect(fd, (struct sockaddr *)&server.address, server.size)) ||
+		fail(error, "%m");
+	const int unwanted = ok ? channel->fd : fd;
+
+	if (unwanted >= 0)
+		close(unwanted);
+	if (ok)
+		channel->fd = fd;
+	return ok;
 }
 
 bool channel_open(struct channel *channel, const char *address, struct error *error)
@@ -38,7 +36,8 @@ bool channel_open(struct channel *channel, const char *address, struct error *er
 
 void channel_close(struct channel *channel)
 {
-	disconnect(channel);
+	if (channel->fd >= 0)
+		close(channel->fd);
 	free(channel->name);
 }
 
@@ -94,11 +93,13 @@ static bool receive_until(const struct channel *channel, struct exchange *exchan
 bool channel_exchange(struct channel *channel, struct exchange *exchanges, size_t count,
                       uint32_t timeout_ms, struct error *error)
 {
+	static const uint8_t eighths[] = {1, 1, 2, 4};
 	size_t unanswered = count;
 	uint32_t first_id;
 	bool ok = true;
 
-	if (channel->fd < 0 && !connect_to_server(channel, error)) {
+	if ((channel->fd < 0 || channel->suspect) && !connect_to_server(channel, error) &&
+	    channel->fd < 0) {
 		error->kind = ERROR_TIMED_OUT;
 		return false;
 	}
@@ -110,19 +111,13 @@ bool channel_exchange(struct channel *channel, struct exchange *exchanges, size_
 		exchanges[i].reply = NULL;
 	}
 	// Each wait has its own start, so that a process that was paused still reads its replies.
-	static const uint8_t eighths[] = {1, 1, 2, 4};
-
 	for (size_t i = 0; ok && unanswered && i < COUNT_OF(eighths); i++)
 		ok = send_unanswered(channel, exchanges, count) &&
 		     receive_until(channel, exchanges, count, first_id,
 		                   clock_now_ns() + timeout_ms * NS_PER_MS * eighths[i] / 8,
 		                   &unanswered);
-	if (!unanswered)
-		return true;
-	if (ok)
-		fail_as(error, ERROR_TIMED_OUT, "no reply within %u ms", timeout_ms);
-	else
-		fail_as(error, ERROR_TIMED_OUT, "%m");
-	disconnect(channel); // its name may have come to mean another address
-	return false;
+	channel->suspect = unanswered;
+	if (!ok)
+		return fail_as(error, ERROR_TIMED_OUT, "%m");
+	return !unanswered || fail_as(error, ERROR_TIMED_OUT, "no reply within %u ms", timeout_ms);
 }

@@ -9,7 +9,8 @@ enum {
 };
 
 struct channel {
-	int fd; // -1 while the server cannot be reached from here
+	int fd;       // -1 while the server cannot be reached from here
+	bool suspect; // it did not answer last time, and its name may now mean another address
 	char *name;
 };
 

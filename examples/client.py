@@ -93,7 +93,7 @@ class Client:
             if epoch < self.epoch:
                 trouble = f"the server has epoch {epoch}, older than {self.epoch}"
                 continue
-            if REPLY.size + room > MAX_DATAGRAM and not count:
+            if REPLY.size + room > MAX_DATAGRAM and room == self.room and not count:
                 raise RingsideError("a full row does not fit in a datagram; use compact rows")
             self.lineage, self.epoch, self.room = lineage, epoch, room
             if count:

@@ -3,14 +3,16 @@
 import json
 import os
 import re
-import socket
+import struct
 import subprocess
 import sys
+import time
 
 import pytest
 
+import wire
 from harness import BUILD, RINGSIDE, ROOT, SANITIZED, lookup, nodes, run
-from runner.rig import Daemon, free_port
+from library_rig import HASHES, Server, forward, patched, relay
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror",
           *["-fsanitize=address,undefined"] * SANITIZED]
@@ -88,17 +90,60 @@ def test_the_examples_answer_as_the_command_does(installed, store):
                        for key, answer in zip(keys, lookup("--store", store, *keys))
                        for owner in answer["owners"])
     assert expected.count("\n") == 3 * len(keys)
-    port = free_port(socket.SOCK_DGRAM)
     local = installed.build(ROOT / "examples/local.c", "cc", "-std=c99")
     remote = installed.build(ROOT / "examples/remote.c", "cc", "-std=c99", static=True)
-    python = [sys.executable, "-I", "-S", ROOT / "examples/client.py", "127.0.0.1", port]
-    with Daemon(store, "--listen", f"127.0.0.1:{port}"):
+    with Server(store) as daemon:
+        python = [sys.executable, "-I", "-S", ROOT / "examples/client.py", *daemon.address]
         assert run(local, store, *keys).stdout == expected
-        assert run(remote, f"127.0.0.1:{port}", *keys).stdout == expected
+        assert run(remote, daemon.name, *keys).stdout == expected
         assert run(*python, *keys).stdout == expected
-    assert "refused" in run(remote, f"127.0.0.1:{port}", "k", status=1).stderr
+    assert "refused" in run(remote, daemon.name, "k", status=1).stderr
     assert "no reply" in run(*python, "k", status=1).stderr
     assert "missing" in run(local, store.path / "missing", status=1).stderr
+
+
+ASKER = """
+#include <ringside.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+int main(int argc, char **argv)
+{
+    const char *server = argv[argc - 1];
+    struct ringside_remote_options options = {
+        .size = sizeof(options), .servers = &server, .server_count = 1, .timeout_ms = 20000,
+        .lineage = strtoull(argv[1], NULL, 10), .max_datagram = atoi(argv[2])};
+    static const struct ringside_key keys[1024];
+    struct ringside_error error;
+    struct ringside_remote *remote = ringside_remote_open(&options, &error);
+    const struct ringside_answer *answer =
+        remote ? ringside_remote_lookup(remote, keys, 1024, &error) : NULL;
+
+    answer ? printf("%u", ringside_valid_for_ms(answer)) : printf("%s", error.message);
+    ringside_remote_close(remote);
+}
+"""
+
+
+def test_a_remote_keeps_to_its_options_and_counts_validity_from_the_request(installed, store):
+    (installed.root / "asker.c").write_text(ASKER)
+    asker, sizes = installed.build(installed.root / "asker.c", "cc"), []
+    store.apply(nodes(5), replicas=3, safety_window="60s")
+
+    def slow(request):
+        sizes.append(len(request))
+        reply = forward(daemon, request)
+        if request[5] == HASHES:
+            time.sleep(0.2)
+        return [patched(reply, 40, struct.pack("<I", 150))]
+
+    with Server(store) as daemon, relay(slow) as address:
+        lineage = wire.ask(daemon.address).lineage
+        assert 30_000 < int(run(asker, lineage, 0, daemon.name).stdout) <= 60_000
+        assert "another lineage" in run(asker, lineage ^ 1, 0, daemon.name).stdout
+        assert "1074 to 8972" in run(asker, 0, 1073, daemon.name).stdout
+        assert run(asker, 0, 8972, address).stdout == "0"
+    assert sizes[-1] == 48 + 8 * 1024
 
 
 def test_a_cpp_program_builds_a_ring_in_memory(installed):
