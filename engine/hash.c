@@ -1,20 +1,35 @@
 #include "engine/hash.h"
 
-static uint64_t hash_xxh3(const void *bytes, size_t size, uint64_t seed)
-{
-	return XXH3_64bits_withSeed(bytes, size, seed);
-}
+#include "engine/hash_imported.h"
+#include "engine/hash_md5.h"
 
 static const struct {
 	const char *name;
-	uint64_t (*hash)(const void *bytes, size_t size, uint64_t seed);
+	unsigned bits;
+	imported_hash_fn *imported;
 } functions[HASH_FUNCTION_END] = {
-	[HASH_XXH3] = {"xxh3", hash_xxh3},
+	[HASH_XXH3] = {"xxh3", 64, NULL},
+	[HASH_MD5] = {"md5", 32, hash_md5},
+	[HASH_TWEMPROXY_MD5] = {"twemproxy_md5", 32, hash_twemproxy_md5},
+	[HASH_FNV1A_64] = {"fnv1a_64", 32, hash_fnv1a_64},
+	[HASH_FNV1A_64_UNSIGNED] = {"fnv1a_64_unsigned", 32, hash_fnv1a_64_unsigned},
+	[HASH_MURMUR] = {"murmur", 32, hash_murmur},
+	[HASH_CRC32] = {"crc32", 32, hash_crc32},
+	[HASH_TWEMPROXY_CRC32] = {"twemproxy_crc32", 15, hash_twemproxy_crc32},
+	[HASH_TWEMPROXY_CRC16] = {"twemproxy_crc16", 32, hash_twemproxy_crc16},
+	[HASH_NGINX_CRC32] = {"nginx_crc32", 32, hash_nginx_crc32},
+	[HASH_CASSANDRA_MURMUR3] = {"cassandra_murmur3", 64, hash_cassandra_murmur3},
+	[HASH_REDIS_CRC16] = {"redis_crc16", REDIS_SLOT_BITS, hash_redis_crc16},
 };
 
 const char *hash_function_name(unsigned function)
 {
 	return function < HASH_FUNCTION_END ? functions[function].name : NULL;
+}
+
+unsigned hasher_bits(const struct hasher *hasher)
+{
+	return functions[hasher->function].bits;
 }
 
 bool hasher_equal(const struct hasher *a, const struct hasher *b)
@@ -26,7 +41,7 @@ bool hasher_equal(const struct hasher *a, const struct hasher *b)
 // least one byte between them.
 static struct key tagged_part(const char tag[2], struct key key)
 {
-	const char *open = key.size ? memchr(key.bytes, tag[0], key.size) : NULL;
+	const char *open = tag[0] && key.size ? memchr(key.bytes, tag[0], key.size) : NULL;
 
 	if (!open)
 		return key;
@@ -38,11 +53,29 @@ static struct key tagged_part(const char tag[2], struct key key)
 
 uint64_t hasher_hash_any(const struct hasher *hasher, const void *bytes, size_t size)
 {
-	struct key key = {bytes, size};
+	const struct key key = tagged_part(hasher->tag, (struct key){bytes, size});
 
-	if (hasher->tag[0])
-		key = tagged_part(hasher->tag, key);
-	return functions[hasher->function].hash(key.bytes, key.size, hasher->seed);
+	if (hasher->function == HASH_XXH3)
+		return XXH3_64bits_withSeed(key.bytes, key.size, hasher->seed);
+	return functions[hasher->function].imported(key.bytes, key.size);
+}
+
+static void hash_md5_batch(const struct hasher *hasher, const struct key *keys, size_t count,
+                           uint64_t *hashes)
+{
+	for (size_t start = 0; start < count; start += MD5_LANES) {
+		const size_t lanes = min_u64(MD5_LANES, count - start);
+		struct key parts[MD5_LANES];
+		uint32_t words[MD5_LANES];
+
+		for (size_t i = 0; i < lanes; i++)
+			parts[i] = tagged_part(hasher->tag, keys[start + i]);
+		md5_first_words(parts, lanes, words);
+		for (size_t i = 0; i < lanes; i++)
+			hashes[start + i] = parts[i].size
+			                            ? hash_of_value(words[i], 32)
+			                            : functions[hasher->function].imported(NULL, 0);
+	}
 }
 
 __attribute__((flatten)) void hasher_hash_batch(const struct hasher *hasher, const struct key *keys,
@@ -53,6 +86,10 @@ __attribute__((flatten)) void hasher_hash_batch(const struct hasher *hasher, con
 	if (hasher_is_plain(hasher)) {
 		for (size_t i = 0; i < count; i++)
 			hashes[i] = XXH3_64bits_withSeed(keys[i].bytes, keys[i].size, seed);
+		return;
+	}
+	if (hasher->function == HASH_MD5 || hasher->function == HASH_TWEMPROXY_MD5) {
+		hash_md5_batch(hasher, keys, count, hashes);
 		return;
 	}
 	for (size_t i = 0; i < count; i++)

@@ -9,8 +9,44 @@
 // These numbers appear in snapshots and on the wire.
 enum hash_function {
 	HASH_XXH3 = 1,
+	HASH_MD5,
+	HASH_TWEMPROXY_MD5,
+	HASH_FNV1A_64,
+	HASH_FNV1A_64_UNSIGNED,
+	HASH_MURMUR,
+	HASH_CRC32,
+	HASH_TWEMPROXY_CRC32,
+	HASH_TWEMPROXY_CRC16,
+	HASH_NGINX_CRC32,
+	HASH_CASSANDRA_MURMUR3,
+	HASH_REDIS_CRC16,
 	HASH_FUNCTION_END,
 };
+
+enum {
+	REDIS_SLOT_BITS = 14,
+	REDIS_SLOTS = 1 << REDIS_SLOT_BITS,
+};
+
+// nginx does not hash the empty key, so it gets a hash that no other key has.
+#define NGINX_EMPTY_KEY_HASH UINT64_MAX
+
+// A narrow value is the top of its hash. A token is the last hash of its value, so that it never
+// equals a key's and searches stay on their fast path.
+static inline uint64_t hash_of_value(uint64_t value, unsigned bits)
+{
+	return value << (64 - bits);
+}
+
+static inline uint64_t token_of_value(uint64_t value, unsigned bits)
+{
+	return hash_of_value(value + 1, bits) - 1;
+}
+
+static inline uint64_t hash_of_signed(int64_t value)
+{
+	return (uint64_t)value ^ UINT64_C(1) << 63;
+}
 
 struct hasher {
 	uint64_t seed;
@@ -25,6 +61,9 @@ struct __attribute__((may_alias)) key {
 
 // NULL for a number that this version does not know.
 const char *hash_function_name(unsigned function);
+
+// How many bits its values have.
+unsigned hasher_bits(const struct hasher *hasher);
 
 bool hasher_equal(const struct hasher *a, const struct hasher *b);
 

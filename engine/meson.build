@@ -1,7 +1,10 @@
+hash_libraries = [dependency('libmd'), dependency('zlib')] # for imported rings
 engine_library = static_library(
   'engine',
   'error.c',
   'hash.c',
+  'hash_imported.c',
+  'hash_md5.c',
   'hot.c',
   'pages.c',
   'replies.c',
@@ -12,7 +15,7 @@ engine_library = static_library(
   'table.c',
   'view.c',
   'wire.c',
-  dependencies: [root, xxhash],
+  dependencies: [root, xxhash, hash_libraries],
   gnu_symbol_visibility: 'hidden',
 )
-engine = declare_dependency(link_with: engine_library, dependencies: [root, xxhash])
+engine = declare_dependency(link_with: engine_library, dependencies: [root, xxhash, hash_libraries])
