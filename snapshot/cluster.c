@@ -5,7 +5,10 @@
 
 #include "snapshot/snapshot.h"
 
-const char *const strategy_names[] = {"ring", "balanced", "rendezvous", "jump", "maglev", NULL};
+const char *const strategy_names[] = {"ring",      "balanced",     "rendezvous", "jump",
+                                      "maglev",    "libmemcached", "twemproxy",  "nginx",
+                                      "cassandra", "redis",        NULL};
+const char *const trait_names[] = {TRAIT_NAMES};
 const char *const changes_names[] = {"staged", "immediate", NULL};
 const char *const on_failure_names[] = {"hold", "skip", NULL};
 
@@ -13,7 +16,7 @@ void cluster_init(struct cluster *cluster)
 {
 	*cluster = (struct cluster){
 		.replicas = 1,
-		.vnodes = 256,
+		.vnodes = DEFAULT_VNODES,
 		.partitions = 65536,
 		.hasher = {.function = HASH_XXH3},
 		.safety_window_ms = 10 * 1000,
@@ -26,6 +29,8 @@ static void node_free(struct node *node)
 	free(node->id);
 	free(node->zone);
 	free(node->address);
+	for (int i = 0; i < TRAIT_COUNT; i++)
+		free(node->traits[i]);
 }
 
 void cluster_free(struct cluster *cluster)
@@ -96,6 +101,34 @@ bool cluster_set_name(struct cluster *cluster, const char *name, struct error *e
 	return true;
 }
 
+bool cluster_set_replication(struct cluster *cluster, const char *text, struct error *error)
+{
+	if (!check_text("replication", text, MAX_REPLICATION_BYTES, error))
+		return false;
+	memcpy(cluster->replication, text, strlen(text) + 1);
+	return true;
+}
+
+void cluster_fit_partitions(struct cluster *cluster)
+{
+	cluster->partitions = min_u64(cluster->partitions,
+	                              UINT64_C(1) << min_u64(hasher_bits(&cluster->hasher), 32));
+}
+
+bool node_set_trait(struct node *node, enum trait trait, const char *text, struct error *error)
+{
+	const bool is_list = trait == TRAIT_TOKENS || trait == TRAIT_SLOTS;
+
+	free(node->traits[trait]);
+	node->traits[trait] = NULL;
+	if (!text || !*text)
+		return true;
+	if (!check_text(trait_names[trait], text, is_list ? SIZE_MAX : MAX_ID_BYTES, error))
+		return fail_within(error, "node \"%s\"", node->id);
+	node->traits[trait] = strdup(text);
+	return node->traits[trait] || fail_memory(error);
+}
+
 static bool check_node(const struct node *node, struct error *error)
 {
 	if (!node->id || !*node->id)
@@ -105,9 +138,11 @@ static bool check_node(const struct node *node, struct error *error)
 	if ((node->zone && !check_text("zone", node->zone, MAX_ZONE_BYTES, error)) ||
 	    (node->address && !check_text("address", node->address, MAX_ADDRESS_BYTES, error)))
 		return fail_within(error, "node \"%s\"", node->id);
-	if (!(node->weight >= 0 && node->weight <= MAX_WEIGHT))
+	const double weight = node->down_weight ? node->down_weight : node->weight;
+
+	if (!(weight >= 0 && weight <= MAX_WEIGHT))
 		return fail(error, "node \"%s\": weight %g is outside the limits of 0 to %d",
-		            node->id, node->weight, MAX_WEIGHT);
+		            node->id, weight, MAX_WEIGHT);
 	return true;
 }
 
@@ -133,9 +168,14 @@ bool cluster_add_node(struct cluster *cluster, const struct node *node, struct e
 	copy->id = strdup(node->id);
 	copy->zone = strdup(node->zone ? node->zone : "");
 	copy->address = strdup(node->address ? node->address : "");
-	if (!copy->id || !copy->zone || !copy->address) {
+	memset(copy->traits, 0, sizeof(copy->traits));
+	bool ok = (copy->id && copy->zone && copy->address) || fail_memory(error);
+
+	for (int i = 0; ok && i < TRAIT_COUNT; i++)
+		ok = node_set_trait(copy, i, node->traits[i], error);
+	if (!ok) {
 		node_free(copy);
-		return fail_memory(error);
+		return false;
 	}
 	if (!copy->position)
 		copy->position = cluster->last_position + 1;
@@ -159,6 +199,9 @@ static bool check_settings(const struct cluster *cluster, struct error *error)
 		return fail(error, "vnodes is outside the limits of 1 to %d", MAX_TOKENS);
 	if (cluster->partitions < 1 || cluster->partitions > MAX_PARTITIONS)
 		return fail(error, "partitions is outside the limits of 1 to %d", MAX_PARTITIONS);
+	if (cluster->hasher.seed && cluster->hasher.function != HASH_XXH3)
+		return fail(error, "hash %s takes no seed",
+		            hash_function_name(cluster->hasher.function));
 	if (cluster->safety_window_ms < MIN_SAFETY_WINDOW_MS)
 		return fail(error, "safety_window is below the limit of %dms",
 		            MIN_SAFETY_WINDOW_MS);

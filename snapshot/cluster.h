@@ -11,6 +11,11 @@ enum strategy {
 	STRATEGY_RENDEZVOUS,
 	STRATEGY_JUMP,
 	STRATEGY_MAGLEV,
+	STRATEGY_LIBMEMCACHED,
+	STRATEGY_TWEMPROXY,
+	STRATEGY_NGINX,
+	STRATEGY_CASSANDRA,
+	STRATEGY_REDIS,
 	STRATEGY_COUNT,
 };
 
@@ -28,16 +33,34 @@ enum on_failure {
 extern const char *const strategy_names[], *const changes_names[], *const on_failure_names[];
 
 enum {
+	DEFAULT_VNODES = 256,
 	MAX_WEIGHT = 1000000,
 	MAX_PARTITIONS = 1 << 20,
+	MAX_REPLICATION_BYTES = 511,
 	MIN_SAFETY_WINDOW_MS = 100,
 	NO_NODE = 0xffff, // neither a number nor an index
 };
 
+// What only imported strategies know of a node, as text. Other strategies drop it. The order is
+// stored in snapshots.
+enum trait {
+	TRAIT_LABEL,      // ketama: what its points are made from, if not its id
+	TRAIT_DATACENTER, // cassandra
+	TRAIT_TOKENS,     // cassandra
+	TRAIT_SLOTS,      // redis
+	TRAIT_REPLICA_OF, // redis
+	TRAIT_COUNT,
+};
+
+#define TRAIT_NAMES "label", "datacenter", "tokens", "slots", "replica_of"
+extern const char *const trait_names[TRAIT_COUNT];
+
 struct node {
 	char *id, *zone, *address; // zone and address may be empty
 	double weight;
-	uint16_t number;   // what rows call it, from one epoch to the next
+	double down_weight;        // nginx: a server marked down has points for this, but no weight
+	char *traits[TRAIT_COUNT]; // each NULL or not empty
+	uint16_t number;           // what rows call it, from one epoch to the next
 	uint32_t position; // rises in the order of the file; stored only if the strategy uses it
 	uint32_t line;     // where its file gave it, or 0; not stored
 };
@@ -46,6 +69,8 @@ struct cluster {
 	char name[MAX_NAME_BYTES + 1];
 	uint32_t number, replicas, vnodes, partitions;
 	enum strategy strategy;
+	// cassandra: replicas by data centre, as "east:3,west:2"; empty for SimpleStrategy
+	char replication[MAX_REPLICATION_BYTES + 1];
 	struct hasher hasher;
 	enum changes changes;
 	enum on_failure on_failure;
@@ -61,10 +86,27 @@ static inline bool strategy_has_partitions(enum strategy strategy)
 	return strategy >= STRATEGY_BALANCED && strategy <= STRATEGY_MAGLEV;
 }
 
+static inline bool strategy_is_imported(enum strategy strategy)
+{
+	return strategy >= STRATEGY_LIBMEMCACHED && strategy <= STRATEGY_REDIS;
+}
+
+static inline bool strategy_is_ketama(enum strategy strategy)
+{
+	return strategy >= STRATEGY_LIBMEMCACHED && strategy <= STRATEGY_NGINX;
+}
+
+// Whether it lists the ranges that another system chose, and has no rule for making them.
+static inline bool strategy_is_mirror(enum strategy strategy)
+{
+	return strategy == STRATEGY_CASSANDRA || strategy == STRATEGY_REDIS;
+}
+
 // Whether the order of the nodes in the file bears on placement.
 static inline bool strategy_has_order(enum strategy strategy)
 {
-	return strategy == STRATEGY_JUMP;
+	return strategy == STRATEGY_JUMP || strategy == STRATEGY_LIBMEMCACHED ||
+	       strategy == STRATEGY_NGINX;
 }
 
 // The default settings, with no name or nodes.
@@ -73,6 +115,14 @@ void cluster_free(struct cluster *cluster);
 bool cluster_copy(struct cluster *copy, const struct cluster *cluster, struct error *error);
 
 bool cluster_set_name(struct cluster *cluster, const char *name, struct error *error);
+
+bool cluster_set_replication(struct cluster *cluster, const char *text, struct error *error);
+
+// Lowers `partitions` to the number of values that the hash has.
+void cluster_fit_partitions(struct cluster *cluster);
+
+// Replaces a trait of a cluster's node with a copy of the text. NULL or "" is none.
+bool node_set_trait(struct node *node, enum trait trait, const char *text, struct error *error);
 
 // Adds a copy of the node if it is within the limits. A NULL zone or address is an empty one,
 // and position 0 puts the node after all others.

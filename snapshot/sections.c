@@ -87,6 +87,7 @@ static bool read_settings(struct reader *reader, struct snapshot *snapshot, stru
 	if (cluster->strategy >= STRATEGY_COUNT || !hash_function_name(cluster->hasher.function) ||
 	    cluster->changes > CHANGES_IMMEDIATE || cluster->on_failure > ON_FAILURE_SKIP)
 		return fail(error, "unknown strategy, hash or policy; upgrade Ringside");
+	cluster_fit_partitions(cluster);
 	return cluster_set_name(cluster, take_text(reader), error);
 }
 
@@ -180,6 +181,38 @@ static bool read_order(struct reader *reader, struct snapshot *snapshot, struct 
 	return true;
 }
 
+static bool is_imported(const struct snapshot *snapshot)
+{
+	return strategy_is_imported(snapshot->cluster.strategy);
+}
+
+static void write_traits(struct writer *writer, const struct snapshot *snapshot)
+{
+	put_text(writer, snapshot->cluster.replication);
+	for (uint32_t i = 0; i < snapshot->cluster.node_count; i++) {
+		const struct node *node = &snapshot->cluster.nodes[i];
+
+		put_number(writer, (uint32_t)node->down_weight, 4);
+		for (int trait = 0; trait < TRAIT_COUNT; trait++)
+			put_text(writer, node->traits[trait] ? node->traits[trait] : "");
+	}
+}
+
+static bool read_traits(struct reader *reader, struct snapshot *snapshot, struct error *error)
+{
+	bool ok = cluster_set_replication(&snapshot->cluster, take_text(reader), error);
+
+	for (uint32_t i = 0; ok && i < snapshot->cluster.node_count; i++) {
+		struct node *node = &snapshot->cluster.nodes[i];
+
+		node->down_weight = (double)take_number(reader, 4);
+		ok = node->down_weight <= MAX_WEIGHT || fail(error, "a weight is past the limit");
+		for (int trait = 0; ok && trait < TRAIT_COUNT; trait++)
+			ok = node_set_trait(node, trait, take_text(reader), error);
+	}
+	return ok;
+}
+
 static void write_table(struct writer *writer, const struct snapshot *snapshot)
 {
 	const struct ranges *ranges = &snapshot->ranges;
@@ -240,6 +273,7 @@ const struct section sections[] = {
 	{"NODE", true, NULL, write_nodes, read_nodes},
 	{"PART", true, has_partitions, write_partitions, read_partitions},
 	{"ORDR", true, has_order, write_order, read_order},
+	{"IMPT", true, is_imported, write_traits, read_traits},
 	{"TABL", true, NULL, write_table, read_table},
 };
 const size_t section_count = COUNT_OF(sections);

@@ -1,6 +1,7 @@
 // The owners always come from the table. The steps only say how the strategy came to them.
 #include "programs/ringside/explain.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "client/ringside.h"
@@ -108,6 +109,18 @@ static const char *why_in_row(enum strategy strategy, unsigned place)
 	case STRATEGY_MAGLEV:
 		return place ? "next choice among the zones with the fewest owners"
 		             : "claimed this partition first, taking turns by weight";
+	case STRATEGY_LIBMEMCACHED:
+	case STRATEGY_TWEMPROXY:
+		return place ? "next node clockwise among the zones with the fewest owners"
+		             : "holds the first point at or after the hash";
+	case STRATEGY_NGINX:
+		return place ? "next node clockwise among the zones with the fewest owners"
+		             : "holds the first point at or after the hash, of servers not marked "
+		               "down";
+	case STRATEGY_CASSANDRA:
+		return "next node clockwise that the keyspace's replication takes";
+	case STRATEGY_REDIS:
+		return place ? "a replica of that master" : "the master that lists this slot";
 	default:
 		return "listed for this range";
 	}
@@ -148,6 +161,17 @@ static json_t *describe_owners(const struct explainer *explainer)
 	return owners;
 }
 
+// The hash as the program that it comes from would print it, or NULL. As text, to keep 64 bits.
+static json_t *original_value(const struct hasher *hasher, uint64_t hash)
+{
+	if (hasher->function == HASH_XXH3 ||
+	    (hasher->function == HASH_NGINX_CRC32 && hash == NGINX_EMPTY_KEY_HASH))
+		return NULL;
+	if (hasher->function == HASH_CASSANDRA_MURMUR3)
+		return json_sprintf("%" PRId64, (int64_t)hash_of_signed((int64_t)hash));
+	return json_sprintf("%" PRIu64, hash >> (64 - hasher_bits(hasher)));
+}
+
 static json_t *explain(struct explainer *explainer, struct key key, bool hex)
 {
 	const struct snapshot *snapshot = explainer->snapshot;
@@ -160,8 +184,9 @@ static json_t *explain(struct explainer *explainer, struct key key, bool hex)
 	if (ranges->count)
 		add_steps(explainer, rank, steps);
 	// clang-format off
-	if (!json_object_update_new(result, json_pack("{so sI so ss ss# ss si si so? so? sb so}",
+	if (!json_object_update_new(result, json_pack("{so so* sI so ss ss# ss si si so? so? sb so}",
 		"hash", json_hex(hash),
+		"value", original_value(&cluster->hasher, hash),
 		"epoch", (json_int_t)snapshot->record.epoch,
 		"owners", describe_owners(explainer),
 		"hash_function", hash_function_name(cluster->hasher.function),
@@ -198,6 +223,11 @@ static void print_text(const json_t *result)
 	if (*json_text_at(result, "hash_tag"))
 		printf(", of the part within %s if there is one", json_text_at(result, "hash_tag"));
 	puts(")");
+	if (*json_text_at(result, "value"))
+		printf("%-7s %s\n",
+		       strcmp(json_text_at(result, "hash_function"), "redis_crc16") ? "value"
+		                                                                    : "slot",
+		       json_text_at(result, "value"));
 	if (*json_text_at(result, "token"))
 		printf("token   %s, rank %.0f of %.0f: %s\n", json_text_at(result, "token"),
 		       json_number_at(result, "rank"), json_number_at(result, "tokens"),

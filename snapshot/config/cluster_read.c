@@ -7,16 +7,16 @@
 #include "snapshot/placement/placement.h"
 
 // clang-format off
-enum node_key { ID, ADDRESS, ZONE, WEIGHT, NODE_KEY_COUNT };
-static const char *const node_keys[] = {"id", "address", "zone", "weight", NULL};
+enum node_key { ID, ADDRESS, ZONE, WEIGHT, DOWN, TRAITS, NODE_KEY_COUNT = TRAITS + TRAIT_COUNT };
+static const char *const node_keys[] = {"id", "address", "zone", "weight", "down", TRAIT_NAMES, NULL};
 
 enum setting {
 	NAME, NUMBER, REPLICAS, STRATEGY, VNODES, PARTITIONS, HASH, SEED, HASH_TAG,
-	CHANGES, ON_FAILURE, SAFETY_WINDOW, GRACE, NODES, ASSIGNMENT,
+	CHANGES, ON_FAILURE, SAFETY_WINDOW, GRACE, NODES, ASSIGNMENT, REPLICATION,
 };
 static const char *const setting_keys[] = {
 	"name", "number", "replicas", "strategy", "vnodes", "partitions", "hash", "seed", "hash_tag",
-	"changes", "on_failure", "safety_window", "grace", "nodes", "assignment", NULL,
+	"changes", "on_failure", "safety_window", "grace", "nodes", "assignment", "replication", NULL,
 };
 // clang-format on
 
@@ -51,7 +51,9 @@ static bool read_node_entry(struct document *document, const char *key, struct p
 static bool add_node(struct document *document, struct cluster *cluster,
                      const struct node_reading *reading, struct position at)
 {
+	static const char *const switches[] = {"false", "true", NULL};
 	struct error *error = document->error;
+	unsigned is_down = false;
 	struct node node = {
 		.id = reading->texts[ID],
 		.address = reading->texts[ADDRESS],
@@ -67,6 +69,16 @@ static bool add_node(struct document *document, struct cluster *cluster,
 		fail(error, "node \"%.100s\": weight %s", node.id, cause.text);
 		return document_blame(document, reading->positions[WEIGHT]);
 	}
+	if (reading->texts[DOWN] &&
+	    !text_to_choice(reading->texts[DOWN], switches, &is_down, error)) {
+		error_prefix(error, "down");
+		return document_blame(document, reading->positions[DOWN]);
+	}
+	if (is_down) {
+		node.down_weight = node.weight;
+		node.weight = 0;
+	}
+	memcpy(node.traits, &reading->texts[TRAITS], sizeof(node.traits));
 	return cluster_add_node(cluster, &node, error) || document_blame(document, at);
 }
 
@@ -146,6 +158,8 @@ static bool set(struct cluster *cluster, enum setting setting, const char *text,
 		             MIN_SAFETY_WINDOW_MS));
 	case GRACE:
 		return text_to_duration(text, &cluster->grace_ms, error);
+	case REPLICATION:
+		return cluster_set_replication(cluster, text, error);
 	case NAME:
 	case NODES:
 	case ASSIGNMENT:
@@ -193,6 +207,8 @@ static bool read_cluster(struct document *document, void *cluster)
 		fail(document->error, "%s is missing", reading.seen >> NAME & 1 ? "nodes" : "name");
 		return document_blame(document, start);
 	}
+	if (!(reading.seen >> PARTITIONS & 1))
+		cluster_fit_partitions(cluster);
 	return cluster_finish(cluster, &line, document->error) ||
 	       fail_within(document->error, "%s:%u", document->path,
 	                   line ? line : reading.policy_line);

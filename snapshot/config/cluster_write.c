@@ -13,11 +13,21 @@ static const char *unless_empty(const char *text)
 
 static json_t *node_of(const struct node *node)
 {
-	const bool whole = node->weight == floor(node->weight);
+	const double weight = node->down_weight ? node->down_weight : node->weight;
+	json_t *entry = json_pack(
+		"{ss ss* ss* so so*}", "id", node->id, "address", unless_empty(node->address),
+		"zone", unless_empty(node->zone), "weight",
+		weight == floor(weight) ? json_integer((json_int_t)weight) : json_real(weight),
+		"down", node->down_weight ? json_true() : NULL);
 
-	return json_pack("{ss ss* ss* so}", "id", node->id, "address", unless_empty(node->address),
-	                 "zone", unless_empty(node->zone), "weight",
-	                 whole ? json_integer((json_int_t)node->weight) : json_real(node->weight));
+	for (int i = 0; i < TRAIT_COUNT; i++) {
+		if (node->traits[i] &&
+		    json_object_set_new(entry, trait_names[i], json_string(node->traits[i]))) {
+			json_decref(entry);
+			return NULL;
+		}
+	}
+	return entry;
 }
 
 static json_t *nodes_of(const struct cluster *cluster)
@@ -50,10 +60,11 @@ json_t *cluster_file_of(const struct snapshot *snapshot)
 	char window[NUMBER_TEXT_SIZE], grace[NUMBER_TEXT_SIZE];
 
 	// clang-format off
-	json_t *file = json_pack("{ss si si ss si si ss so ss* ss ss ss ss so}",
+	json_t *file = json_pack("{ss si si ss* ss si si ss so ss* ss ss ss ss so}",
 		"name", cluster->name,
 		"number", cluster->number,
 		"replicas", cluster->replicas,
+		"replication", unless_empty(cluster->replication),
 		"strategy", strategy_names[cluster->strategy],
 		"vnodes", cluster->vnodes,
 		"partitions", cluster->partitions,
@@ -69,6 +80,9 @@ json_t *cluster_file_of(const struct snapshot *snapshot)
 
 	if (!strategy_has_partitions(cluster->strategy))
 		json_object_del(file, "partitions");
+	// It means nothing there, but is kept if it was set, as the snapshot has it.
+	if (strategy_is_imported(cluster->strategy) && cluster->vnodes == DEFAULT_VNODES)
+		json_object_del(file, "vnodes");
 	if (cluster->strategy == STRATEGY_BALANCED && snapshot->ranges.count &&
 	    json_object_set_new(file, "assignment", assignment_of(snapshot))) {
 		json_decref(file);

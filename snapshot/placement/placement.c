@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "snapshot/placement/imported/imported.h"
 #include "snapshot/placement/partitions.h"
 #include "snapshot/placement/strategy.h"
 
@@ -11,6 +12,11 @@ static strategy_fn *const strategies[STRATEGY_COUNT] = {
 	[STRATEGY_RENDEZVOUS] = rendezvous_place,
 	[STRATEGY_JUMP] = jump_place,
 	[STRATEGY_MAGLEV] = maglev_place,
+	[STRATEGY_LIBMEMCACHED] = ketama_place,
+	[STRATEGY_TWEMPROXY] = ketama_place,
+	[STRATEGY_NGINX] = ketama_place,
+	[STRATEGY_CASSANDRA] = cassandra_place,
+	[STRATEGY_REDIS] = redis_place,
 };
 
 bool placing_allocate_partitions(const struct placing *placing, struct ranges *ranges,
@@ -136,7 +142,8 @@ bool placement_compile(struct snapshot *next, const struct cluster *cluster,
 	*next = (struct snapshot){.record.node_count = cluster->node_count};
 	if (!cluster_copy(&next->cluster, &settled, error))
 		return false;
-	const bool ok = number_nodes(&next->cluster, error) &&
+	const bool ok = imported_check(&next->cluster, error) &&
+	                number_nodes(&next->cluster, error) &&
 	                diversity_init(&placing.diversity, &next->cluster, error) &&
 	                place(next, &placing, error) &&
 	                (!previous || placement_renumber(next, previous, error));

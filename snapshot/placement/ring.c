@@ -132,6 +132,11 @@ bool ring_place(const struct placing *placing, struct ranges *ranges, struct err
 	const bool ok = tokens_sort(ranges->tokens, nodes, count, error) &&
 	                ring_write_rows(placing, ranges, nodes, error);
 
+	// No key changes owner by this, and shares come out as those of the hash's real values.
+	const unsigned bits = hasher_bits(&cluster->hasher);
+
+	for (size_t i = 0; bits < 64 && i < count; i++)
+		ranges->tokens[i] |= token_of_value(0, bits);
 	free(nodes);
 	return ok;
 }

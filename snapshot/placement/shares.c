@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "snapshot/placement/balanced/layout.h"
+#include "snapshot/placement/imported/imported.h"
 
 bool shares_fair(const struct cluster *cluster, double *copies, double *primaries,
                  struct error *error)
@@ -16,6 +17,10 @@ bool shares_fair(const struct cluster *cluster, double *copies, double *primarie
 		diversity_share_primaries(&diversity, primaries);
 	}
 	diversity_free(&diversity);
+	if (ok && cluster->strategy == STRATEGY_REDIS)
+		redis_share_primaries(cluster, primaries);
+	if (ok && cluster->strategy == STRATEGY_CASSANDRA)
+		return cassandra_share_copies(cluster, copies, error);
 	return ok;
 }
 

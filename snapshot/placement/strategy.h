@@ -15,7 +15,8 @@ struct placing {
 // on failure too.
 typedef bool strategy_fn(const struct placing *placing, struct ranges *ranges, struct error *error);
 
-strategy_fn ring_place, balanced_place, rendezvous_place, jump_place, maglev_place;
+strategy_fn ring_place, balanced_place, rendezvous_place, jump_place, maglev_place, ketama_place,
+	cassandra_place, redis_place;
 
 // The table that `balanced` starts from, or NULL.
 const struct snapshot *balanced_start(const struct placing *placing);

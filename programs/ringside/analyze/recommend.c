@@ -50,8 +50,14 @@ static json_t *describe_option(const json_t *row)
 	                    AS(TENTHS, json_number_at(row, "lookup_ns")));
 }
 
-static json_t *word(const json_t *current, const json_t *best, const json_t *other, double target)
+static json_t *word(enum strategy strategy, const json_t *current, const json_t *best,
+                    const json_t *other, double target)
 {
+	if (!best && strategy_is_mirror(strategy))
+		return json_sprintf(
+			"The fullest node has %s its share. This ring only mirrors %s, so "
+			"rebalance there and import again.",
+			AS(RATIO, fullest_of(current)), strategy_names[strategy]);
 	if (!best)
 		return json_sprintf("Nothing tried keeps every node within %gx of its share.",
 		                    target);
@@ -77,10 +83,14 @@ bool analysis_add_recommendation(struct analysis *analysis, struct error *error)
 		analysis->arguments->target ? analysis->arguments->target : DEFAULT_TARGET;
 	const json_t *strategies = json_at(analysis->report, "strategies");
 	const json_t *current = find_row(strategies, json_text_at(analysis->report, "strategy"));
-	const json_t *ring = fewest_vnodes(json_at(analysis->report, "sweep"), target);
+	const enum strategy strategy = analysis->ring->cluster.strategy;
+	// From an imported ring `balanced` moves only the excess, and new tokens nearly everything.
+	const json_t *ring = strategy_is_imported(strategy)
+	                             ? NULL
+	                             : fewest_vnodes(json_at(analysis->report, "sweep"), target);
 	const json_t *best = find_row(strategies, strategy_names[STRATEGY_BALANCED]), *other = ring;
 
-	if (!meets(best, target))
+	if (!meets(best, target) || strategy_is_mirror(strategy))
 		best = NULL;
 	// Of two ways to the target, the smaller snapshot is the better.
 	if (ring && (!best || json_number_at(ring, "snapshot_bytes") <
@@ -96,6 +106,6 @@ bool analysis_add_recommendation(struct analysis *analysis, struct error *error)
 		"keep", best && best == current,
 		"strategy", json_at(best, "strategy"),
 		"vnodes", json_at(best == current && json_at(best, "vnodes") ? best : ring, "vnodes"),
-		"text", word(current, best, other, target))) || fail_memory(error);
+		"text", word(strategy, current, best, other, target))) || fail_memory(error);
 	// clang-format on
 }

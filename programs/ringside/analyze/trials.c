@@ -82,6 +82,14 @@ static bool add_table(const struct trial *trial, const char *name, json_t *resul
 	return ok;
 }
 
+static bool can_predict(const struct trial *trial, const struct what_if *change,
+                        struct error *error)
+{
+	return !strategy_is_mirror(trial->strategy) ||
+	       change->after == &trial->trials->analysis->ring->cluster ||
+	       fail(error, "%s decides for itself what moves", strategy_names[trial->strategy]);
+}
+
 static json_t *try_change(const struct trial *trial, const struct what_if *change,
                           const struct snapshot *table)
 {
@@ -96,7 +104,8 @@ static json_t *try_change(const struct trial *trial, const struct what_if *chang
 			? table
 			: placed_as(analysis->before, trial, &spare, &error);
 
-	if (!before || !compile_as(&after, change->after, trial, before, &error) ||
+	if (!before || !can_predict(trial, change, &error) ||
+	    !compile_as(&after, change->after, trial, before, &error) ||
 	    !diff_snapshots(&diff, before, &after, &error) ||
 	    !balance_measure(&old, before, &error) ||
 	    !(result = describe_movement(&diff, before, &old, &after.cluster, trial->compared,

@@ -1,5 +1,6 @@
 #include "snapshot/placement/analysis/what_if.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -27,6 +28,8 @@ static bool model_newcomer(struct node *node, const struct cluster *cluster, str
 	for (uint32_t i = 0; i < cluster->node_count; i++)
 		if ((float)cluster->nodes[i].weight == (float)node->weight)
 			node->weight = cluster->nodes[i].weight;
+	if (strategy_is_ketama(cluster->strategy))
+		node->weight = round(node->weight);
 	free(zones);
 	free(weights);
 	return ok || fail_memory(error);

@@ -143,6 +143,10 @@ const struct snapshot *balanced_start(const struct placing *placing)
 {
 	const struct snapshot *previous = placing->previous;
 
+	// The ranges of a wider hash would end inside this one's values.
+	if (previous &&
+	    hasher_bits(&previous->cluster.hasher) > hasher_bits(&placing->cluster->hasher))
+		previous = NULL;
 	return previous && previous->ranges.count ? previous : placing->assignment;
 }
 
