@@ -121,5 +121,7 @@ int main(int argc, char **argv)
 {
 	register_all(search_comparisons);
 	register_all(building_comparisons);
+	register_all(library_comparisons);
+	register_all(imported_comparisons);
 	return shim_main(argc, argv);
 }

@@ -19,7 +19,8 @@ struct comparison {
 	size_t (*ours)(void *prepared), (*baseline)(void *prepared);
 };
 
-extern const struct comparison search_comparisons[], building_comparisons[];
+extern const struct comparison search_comparisons[], building_comparisons[], imported_comparisons[],
+	library_comparisons[];
 
 // These end the program if they fail.
 void micro_require(bool ok, const struct error *error);
