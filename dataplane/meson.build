@@ -37,6 +37,7 @@ dataplane_library = static_library(
   'resolve.c',
   'worker.c',
   'xdp.c',
+  'xdp_traffic.c',
   filter_bytes,
   dependencies: dataplane_needs,
 )

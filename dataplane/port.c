@@ -147,10 +147,22 @@ struct port_losses port_losses(const struct port *port)
 	return losses;
 }
 
+uint64_t port_total(const struct port *port, const counter_t *first)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < port->queue_count; i++)
+		sum += counter_read(
+			(const counter_t *)((const char *)first + i * sizeof(struct queue)));
+	return sum;
+}
+
 bool port_link_is_up(const struct port *port)
 {
 	struct rte_eth_link link;
 
+	if (port->config.kind == PORT_INTERFACE) // DPDK's driver always says that it is
+		return xdp_link_is_up(&port->xdp);
 	return !port->has_device || (!rte_eth_link_get_nowait(port->device.port_id, &link) &&
 	                             link.link_status == RTE_ETH_LINK_UP);
 }

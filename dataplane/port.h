@@ -52,4 +52,7 @@ struct port_losses {
 
 struct port_losses port_losses(const struct port *port);
 
+// Sums, over the port's queues, the counter that `first` is in its first queue.
+uint64_t port_total(const struct port *port, const counter_t *first);
+
 bool port_link_is_up(const struct port *port);

@@ -5,14 +5,12 @@
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
-#include <netpacket/packet.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "dataplane/device.h"
-#include "dataplane/filter.h"
 
 #define PROGRAM_NAME "ringside_filter"
 
@@ -60,8 +58,7 @@ static bool count_queues(struct xdp *xdp, struct error *error)
 	            xdp->name, MAX_DEVICE_QUEUES);
 }
 
-// Describes the attached program. Its id is zero if there is none.
-static bool query_program(const struct xdp *xdp, struct bpf_prog_info *info, struct error *error)
+bool xdp_query_program(const struct xdp *xdp, struct bpf_prog_info *info, struct error *error)
 {
 	uint32_t id = 0, size = sizeof(*info);
 
@@ -92,11 +89,11 @@ bool xdp_claim(struct xdp *xdp, const char *name, struct error *error)
 {
 	struct bpf_prog_info program = {0};
 
-	*xdp = (struct xdp){name, if_nametoindex(name), 0, 0, -1, -1, -1};
+	*xdp = (struct xdp){name, if_nametoindex(name), 0, 0, -1, -1, -1, -1};
 	if (!xdp->index)
 		return fail(error, "no such interface; `ip link` lists them");
 	if (!check_privileges(error) || !lock_interface(xdp, error) || !count_queues(xdp, error) ||
-	    !query_program(xdp, &program, error))
+	    !xdp_query_program(xdp, &program, error))
 		return false;
 	// DPDK would remove it on closing, whoever's it is.
 	if (program.id && strcmp(program.name, PROGRAM_NAME) != 0)
@@ -122,69 +119,17 @@ bool xdp_create_device(struct xdp *xdp, uint16_t *port_id, struct error *error)
 	return device_create(name, arguments, port_id, error);
 }
 
-// Returns the attached filter's `addresses` map, or -1.
-static int open_address_map(const struct xdp *xdp, struct error *error)
+bool xdp_link_is_up(const struct xdp *xdp)
 {
-	uint32_t ids[4];
-	struct bpf_prog_info program = {.nr_map_ids = COUNT_OF(ids), .map_ids = (uintptr_t)ids};
+	struct ifreq request = {0};
 
-	if (!query_program(xdp, &program, error))
-		return -1;
-	for (size_t i = 0; program.id && i < min_u64(program.nr_map_ids, COUNT_OF(ids)); i++) {
-		struct bpf_map_info map = {0};
-		uint32_t size = sizeof(map);
-		const int fd = bpf_map_get_fd_by_id(ids[i]);
-
-		if (!bpf_obj_get_info_by_fd(fd, &map, &size) && !strcmp(map.name, "addresses"))
-			return fd;
-		close(fd);
-	}
-	fail(error, "the XDP filter is not attached");
-	return -1;
-}
-
-// Has the NIC pass solicitations for an address that the kernel knows nothing of.
-static bool join_solicited_group(struct xdp *xdp, const uint8_t *address)
-{
-	const struct packet_mreq group = {
-		.mr_ifindex = (int)xdp->index,
-		.mr_type = PACKET_MR_MULTICAST,
-		.mr_alen = RTE_ETHER_ADDR_LEN,
-		.mr_address = {0x33, 0x33, 0xff, address[13], address[14], address[15]},
-	};
-
-	if (xdp->multicast_fd < 0)
-		xdp->multicast_fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
-	return !setsockopt(xdp->multicast_fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &group,
-	                   sizeof(group));
-}
-
-bool xdp_divert(struct xdp *xdp, const struct station *station, struct error *error)
-{
-	const int map = open_address_map(xdp, error);
-	struct prefix_list hosts = {0};
-	bool ok = map >= 0 && prefix_list_add_host(&hosts, NULL, &station->addresses, error);
-
-	for (uint32_t i = 0; ok && i < station->addresses.count; i++) {
-		const struct prefix *own = &station->addresses.items[i];
-		struct filter_address key = {.is_ipv6 = own->is_ipv6};
-		const struct filter_rule rule = {
-			station->udp_port,
-			prefix_list_find(&hosts, own->address, own->is_ipv6) != NULL};
-
-		memcpy(key.bytes, own->address, sizeof(key.bytes));
-		ok = (!bpf_map_update_elem(map, &key, &rule, BPF_ANY) &&
-		      (!own->is_ipv6 || join_solicited_group(xdp, own->address))) ||
-		     fail(error, "cannot set up the XDP filter: %m");
-	}
-	if (map >= 0)
-		close(map);
-	return ok;
+	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", xdp->name);
+	return !ioctl(xdp->lock_fd, SIOCGIFFLAGS, &request) && request.ifr_flags & IFF_RUNNING;
 }
 
 void xdp_release(struct xdp *xdp)
 {
-	const int fds[] = {xdp->lock_fd, xdp->program_fd, xdp->multicast_fd};
+	const int fds[] = {xdp->lock_fd, xdp->program_fd, xdp->packet_fd, xdp->overhearing_fd};
 
 	for (size_t i = 0; xdp->name && i < COUNT_OF(fds); i++)
 		if (fds[i] >= 0)

@@ -15,6 +15,7 @@
 enum {
 	FIRST_PORT = 10000,
 	MAX_FLOWS = UINT16_MAX - FIRST_PORT,
+	MAX_BARE_FLOWS = 1 << 26,
 	DEFAULT_FLOWS = 1024,
 	RING_SIZE = 1024,
 	RESOLVE_ATTEMPTS = 100,
@@ -33,7 +34,8 @@ struct dpdk_link {
 	struct device device;
 	bool has_eal, has_device;
 	struct route route;
-	uint16_t flow_count, next_flow;
+	uint32_t flow_count, next_flow;
+	bool is_bare;
 
 	// Every request starts as these, whose lengths, source port and checksums are zero.
 	uint8_t headers[MAX_HEADERS_SIZE];
@@ -73,7 +75,30 @@ ALWAYS_INLINE void write_request(struct dpdk_link *link, struct rte_mbuf *mbuf,
 	udp->dgram_cksum = checksum_of_udp(checksum_add(
 		header_sum + id + request->key_count + port + 2 * length, request->body_sum));
 	mbuf->pkt_len = mbuf->data_len = link->udp_offset + size;
-	link->next_flow = link->next_flow + 1 == link->flow_count ? 0 : link->next_flow + 1;
+}
+
+// The shortest frame there is: the start of a request's header, as far as its id. A flow beyond the
+// last port takes the next source address.
+ALWAYS_INLINE void write_bare(struct dpdk_link *link, struct rte_mbuf *mbuf, uint32_t id)
+{
+	uint8_t *start = rte_pktmbuf_mtod(mbuf, uint8_t *);
+	const struct frame frame = {
+		start + RTE_ETHER_HDR_LEN,
+		SHORTEST_FRAME - RTE_ETHER_HDR_LEN - sizeof(struct rte_ipv4_hdr), false};
+	const rte_be32_t source =
+		htonl(ntohl(load_u32(link->route.station.addresses.items->address)) +
+	              link->next_flow / MAX_FLOWS);
+
+	memcpy(start, link->headers, SHORTEST_FRAME);
+	compose_ip(frame, &(struct ip_fields){(const uint8_t *)&source, link->route.server.address,
+	                                      IPPROTO_UDP, .hop_limit = REPLY_TTL});
+	*(struct rte_udp_hdr *)frame_transport(frame) =
+		(struct rte_udp_hdr){htons(FIRST_PORT + link->next_flow % MAX_FLOWS),
+	                             link->route.server_port, htons(frame.transport_size), 0};
+	memcpy(frame_transport(frame) + sizeof(struct rte_udp_hdr) +
+	               offsetof(struct wire_request, id),
+	       &id, sizeof(id));
+	mbuf->pkt_len = mbuf->data_len = SHORTEST_FRAME;
 }
 
 static void send_one(struct dpdk_link *link, struct rte_mbuf *mbuf)
@@ -86,8 +111,9 @@ static void send_one(struct dpdk_link *link, struct rte_mbuf *mbuf)
 // keeps the generator from being slower than its server.
 static void refill_blanks(struct dpdk_link *link, size_t body_size)
 {
-	const size_t size =
-		link->udp_offset + sizeof(struct rte_udp_hdr) + WIRE_HEADER_SIZE + body_size;
+	const size_t size = link->is_bare ? SHORTEST_FRAME
+	                                  : link->udp_offset + sizeof(struct rte_udp_hdr) +
+	                                            WIRE_HEADER_SIZE + body_size;
 
 	if (rte_pktmbuf_alloc_bulk(link->device.pools[0], link->blanks + link->blank_count,
 	                           BURST - link->blank_count))
@@ -110,9 +136,14 @@ static size_t send_burst(struct link *base, const struct wire_request *header,
 		checksum_fold(checksum_add_bytes(link->udp_sum, &blank, sizeof(blank)));
 
 	count = min_u64(count, link->blank_count);
-	for (size_t i = 0; i < count; i++)
-		write_request(link, link->blanks[i], &blank, header_sum, header->id + i,
-		              &requests[i]);
+	for (size_t i = 0; i < count; i++) {
+		if (link->is_bare)
+			write_bare(link, link->blanks[i], header->id + i);
+		else
+			write_request(link, link->blanks[i], &blank, header_sum, header->id + i,
+			              &requests[i]);
+		link->next_flow = link->next_flow + 1 == link->flow_count ? 0 : link->next_flow + 1;
+	}
 	const size_t sent = rte_eth_tx_burst(link->device.port_id, 0, link->blanks, count);
 
 	link->blank_count -= sent;
@@ -164,8 +195,9 @@ static size_t receive_burst(struct link *base, struct datagram *datagrams)
 
 		if (LIKELY(load_u16(start + type_at) == load_u16(link->headers + type_at) &&
 		           start[protocol_at] == IPPROTO_UDP &&
-		           udp->src_port == link->route.server_port && end >= payload_at &&
-		           end <= link->received[i]->data_len))
+		           (link->is_bare ? udp->dst_port : udp->src_port) ==
+		                   link->route.server_port &&
+		           end >= payload_at && end <= link->received[i]->data_len))
 			datagrams[count++] =
 				(struct datagram){start + payload_at, end - payload_at};
 		else
@@ -302,13 +334,18 @@ static void prepare_headers(struct dpdk_link *link)
 static bool open_link(struct dpdk_link *link, const struct load_settings *settings,
                       struct error *error)
 {
-	if (settings->flows > MAX_FLOWS || settings->vlan > 4094)
-		return fail_as(error, ERROR_USAGE, "--flows has a limit of %d, and --vlan of 4094",
-		               MAX_FLOWS);
+	if (settings->flows > (settings->bare ? MAX_BARE_FLOWS : MAX_FLOWS) ||
+	    settings->vlan > 4094)
+		return fail_as(error, ERROR_USAGE,
+		               "--flows has a limit of %d (with --bare %d), and --vlan of 4094",
+		               MAX_FLOWS, MAX_BARE_FLOWS);
 	if (!read_route(&link->route, settings, error) || !start_device(link, settings, error))
 		return false;
 	link->route.station.mac = link->device.mac;
-	if (!settings->echo && !resolve_next_hop(link, error))
+	link->is_bare = settings->bare;
+	if (link->is_bare && (link->route.server.is_ipv6 || settings->vlan))
+		return fail_as(error, ERROR_USAGE, "--bare needs IPv4 without a VLAN");
+	if ((!settings->echo || settings->gateway) && !resolve_next_hop(link, error))
 		return false;
 	prepare_headers(link);
 	refill_blanks(link, 0);

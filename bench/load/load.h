@@ -17,7 +17,7 @@ struct load_settings {
 	uint64_t batch, distinct, seed;
 	const char *key_size, *keys_file;
 	double zipf;
-	bool hex, full, echo, sweep, json, quiet;
+	bool hex, full, echo, bare, sweep, json, quiet;
 	struct operands eal;
 };
 

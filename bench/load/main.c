@@ -35,6 +35,7 @@ static const struct option_spec options[] = {
 	{"zipf", "EXPONENT", "draw keys by Zipf's law (uniformly)", option_real, FIELD(zipf)},
 	{"full", NULL, "ask for full replies", option_switch, FIELD(full)},
 	{"echo", NULL, "the server is a baseline that sends requests back", option_switch, FIELD(echo)},
+	{"bare", NULL, "  64-byte frames for a service, forwarded back over DPDK", option_switch, FIELD(bare)},
 	{"json", NULL, "describe the run in JSON", option_switch, FIELD(json)},
 	{"quiet", NULL, "show no progress", option_switch, FIELD(quiet)},
 	{0},
@@ -53,6 +54,8 @@ static bool check_settings(const struct load_settings *s, struct error *error)
 	else if ((s->vhost && s->device) || (s->sweep && s->rate) || (s->echo && s->store))
 		problem = "give only one of --vhost and --device, --sweep and --rate, or --echo "
 			  "and --store";
+	else if (s->bare && (!s->echo || !(s->vhost || s->device)))
+		problem = "--bare needs --echo and a DPDK link";
 	else if (s->mtu < 1280 || s->mtu > 9000)
 		problem = "--mtu is outside the limits of 1280 to 9000";
 	else if (s->batch > WIRE_MAX_ROWS || s->window > 65536 || s->rate > 1e9)

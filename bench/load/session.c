@@ -91,7 +91,7 @@ static const struct request *settle(struct run *run, const struct datagram *data
 {
 	const bool is_echo = run->session->settings->echo;
 
-	if (is_echo ? datagram->size < WIRE_HEADER_SIZE
+	if (is_echo ? datagram->size < offsetof(struct wire_reply, epoch)
 	            : !wire_read_reply(datagram->bytes, datagram->size))
 		return NULL;
 	const uint32_t id = ((const struct wire_reply *)datagram->bytes)->id;
@@ -123,9 +123,9 @@ static bool take_reply(struct run *run, const struct datagram *datagram, struct 
 		return true;
 	}
 	result->answered++;
-	result->lookups += reply->count;
+	result->lookups += session->settings->echo ? request->key_count : reply->count;
 	result->reply_bytes += datagram->size;
-	if (UNLIKELY(reply->epoch > result->last_epoch)) {
+	if (!session->settings->echo && UNLIKELY(reply->epoch > result->last_epoch)) {
 		result->first_epoch = result->epochs_seen++ ? result->first_epoch : reply->epoch;
 		result->last_epoch = session->header.epoch = reply->epoch;
 	}

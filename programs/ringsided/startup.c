@@ -20,6 +20,7 @@ static bool add_port(struct daemon *daemon, const struct port_config *config, st
 	struct port *port = &daemon->ports[daemon->port_count++];
 
 	port->config = *config;
+	port->station.index = daemon->port_count - 1;
 	return port_prepare(port, &daemon->settings.allowed, error) || blame(port, error);
 }
 
