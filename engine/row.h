@@ -30,7 +30,7 @@ enum row_flag {
 	ROW_UNDER_REPLICATED = 1, // fewer owners are up than the ring has replicas
 	ROW_SHORT_OF_ZONES = 2,   // two owners share a zone
 	ROW_HOT = 4,              // a daemon's own overlay, never in a snapshot
-	ROW_NO_OWNER = 8,         // no owner is up
+	ROW_NO_OWNER = 8,         // no owner that is read is up
 };
 
 #define ROW_MARKS_SIZE(width) ((size_t)2 * ((width) / 4 + 1))

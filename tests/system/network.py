@@ -1,61 +1,21 @@
 """Private network namespaces, which vanish with the test."""
 
-import contextlib
-import ctypes
-import os
-import socket
-
 import pytest
 
 from harness import run
-
-CLONE_NEWNET = 0x40000000
-libc = ctypes.CDLL(None, use_errno=True)
+from runner import hosts
 
 
-def current():
-    return os.open("/proc/thread-self/ns/net", os.O_RDONLY)
-
-
-@contextlib.contextmanager
-def restoring_namespace():
-    before = current()
-    try:
-        yield
-    finally:
-        assert libc.setns(before, CLONE_NEWNET) == 0
-        os.close(before)
-
-
-class Host:
+class Host(hosts.Host):
     def __init__(self):
-        with restoring_namespace():
-            if libc.unshare(CLONE_NEWNET):
-                pytest.skip("making a network namespace needs root")
-            self.fd = current()
-        self.path = f"/proc/{os.getpid()}/fd/{self.fd}"
-        self.ip("link set lo up")
-
-    @contextlib.contextmanager
-    def entered(self):
-        """Sockets and processes made meanwhile stay on this host."""
-        with restoring_namespace():
-            assert libc.setns(self.fd, CLONE_NEWNET) == 0
-            yield self
+        try:
+            super().__init__()
+        except PermissionError as refusal:
+            pytest.skip(refusal.strerror)
 
     def run(self, *command, **options):
         with self.entered():
             return run(*command, **options)
-
-    def ip(self, *commands):
-        return self.run("ip", "-batch", "-", stdin="\n".join(commands) + "\n").stdout
-
-    def socket(self, *arguments):
-        with self.entered():
-            return socket.socket(*arguments)
-
-    def close(self):
-        os.close(self.fd)
 
 
 def connect(server, client, options=""):

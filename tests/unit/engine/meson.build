@@ -5,5 +5,8 @@ unit_tests += {
   'engine/table': [],
 }
 if dpdk.found()
-  unit_tests += {'dataplane/frames': [dataplane, cc.find_library('rte_net_ring')]}
+  unit_tests += {
+    'dataplane/flows': dataplane,
+    'dataplane/frames': [dataplane, cc.find_library('rte_net_ring')],
+  }
 endif
