@@ -97,8 +97,10 @@ bool text_from_hex(char *text, size_t length, size_t *size, struct error *error)
 
 const char *text_of_real(char text[NUMBER_TEXT_SIZE], double value)
 {
-	for (int digits = 15; digits <= 17; digits++) {
-		snprintf(text, NUMBER_TEXT_SIZE, "%.*g", digits, value);
+	static const char *const formats[] = {"%.15g", "%.16g", "%.17g"};
+
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		strfromd(text, NUMBER_TEXT_SIZE, formats[i], value);
 		if (strtod(text, NULL) == value)
 			break;
 	}

@@ -76,7 +76,7 @@ static bool add_moved(json_t *scene, const struct snapshot *before, const struct
 
 static uint64_t sample_hash(const struct cluster *cluster, int sample)
 {
-	char key[16];
+	char key[24];
 
 	return hasher_hash(&cluster->hasher, key, sprintf(key, "user:%d", sample + 1));
 }
