@@ -94,10 +94,10 @@ static bool advance(const struct serving *serving, struct stretch *stretch)
 	return true;
 }
 
-static bool compile(const struct serving *serving, struct ranges *ranges, struct error *error)
+static bool compile(const struct serving *serving, const struct ranges *from, struct ranges *ranges,
+                    struct error *error)
 {
-	const struct stretch start =
-		stretch_start(serving->read ? serving->read : serving->written, serving->written);
+	const struct stretch start = stretch_start(from, serving->written);
 	size_t count = 0, width = 1;
 	struct owners row;
 
@@ -134,8 +134,8 @@ static bool compile_tables(struct serving *serving, struct snapshot *snapshot, s
 	                                : ROLE_INCOMING;
 	for (uint32_t i = 0; i < state->health_count; i++)
 		serving->conditions[state->health[i].number] = state->health[i].condition;
-	if (snapshot_has_two_hashes(snapshot)) {
-		if (!compile(serving, &state->second, error))
+	if (written && snapshot_has_two_hashes(snapshot)) {
+		if (!compile(serving, serving->written, &state->second, error))
 			return false;
 		serving->written = NULL;
 	}
@@ -145,7 +145,7 @@ static bool compile_tables(struct serving *serving, struct snapshot *snapshot, s
 			return fail_memory(error);
 	}
 	serving->read = &snapshot_read_side(snapshot)->ranges;
-	return compile(serving, &state->served, error);
+	return compile(serving, serving->read, &state->served, error);
 }
 
 bool serving_compile(struct snapshot *snapshot, struct error *error)

@@ -1,4 +1,6 @@
 // `apply` and `rollback`: two ways to choose the next placement.
+#include <inttypes.h>
+
 #include "programs/ringside/change.h"
 #include "programs/ringside/saved_plan.h"
 #include "snapshot/config/text.h"
@@ -23,19 +25,49 @@ static bool run_apply(const struct arguments *arguments, struct error *error)
 	return ok;
 }
 
+// Epochs of health and of transitions lie between one settled placement and the next.
+static bool load_last_placement(struct store *store, const struct snapshot *current,
+                                struct snapshot *earlier, struct error *error)
+{
+	const uint64_t digest = snapshot_digest(current);
+
+	for (uint64_t epoch = current->record.epoch - 1; epoch; epoch--) {
+		if (!store_load_epoch(store, current, epoch, earlier, error))
+			return false;
+		if (!earlier->state.target && snapshot_digest(earlier) != digest)
+			return true;
+		snapshot_free(earlier);
+	}
+	return fail(error, "ring %s has no earlier epoch with another placement",
+	            current->cluster.name);
+}
+
+static bool load_placement(struct store *store, const struct snapshot *current, uint64_t epoch,
+                           struct snapshot *earlier, struct error *error)
+{
+	// The current epoch stands in during a transition, which is then refused as an apply is.
+	if (current->state.target)
+		return snapshot_copy(earlier, current, error);
+	if (!epoch)
+		return load_last_placement(store, current, earlier, error);
+	return store_load_epoch(store, current, epoch, earlier, error) &&
+	       (!earlier->state.target ||
+	        fail_as(error, ERROR_REFUSED,
+	                "epoch %" PRIu64 " was a step of a transition; the ring was last settled "
+	                "before it at epoch %" PRIu64,
+	                epoch, earlier->state.began_epoch - 1));
+}
+
 static bool restore(const struct arguments *arguments, struct store *store,
                     const struct snapshot *current, uint64_t epoch, struct error *error)
 {
-	struct snapshot next;
+	struct snapshot next = {0};
+	bool ok = load_placement(store, current, epoch, &next, error);
 
-	if (!epoch)
-		return fail(error, "ring %s has no earlier epoch", current->cluster.name);
-	if (!store_load_epoch(store, current, epoch, &next, error))
-		return false;
-	next.record.restores = epoch;
-	const bool ok = placement_renumber(&next, current, error) &&
-	                change_publish(arguments, store, current, &next, error);
-
+	ring_state_free(&next.state);
+	next.record.restores = next.record.epoch;
+	ok = ok && placement_renumber(&next, current, error) &&
+	     change_publish(arguments, store, current, &next, error);
 	snapshot_free(&next);
 	return ok;
 }
@@ -52,8 +84,7 @@ static bool run_rollback(const struct arguments *arguments, struct error *error)
 	}
 	struct store *store = source_open_store(arguments, error);
 	const bool ok = store && store_load_current(store, arguments->ring, &current, error) &&
-	                restore(arguments, store, &current,
-	                        epoch ? epoch : current.record.epoch - 1, error);
+	                restore(arguments, store, &current, epoch, error);
 
 	snapshot_free(&current);
 	store_close(store);

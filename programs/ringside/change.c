@@ -2,9 +2,50 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+
+#include "control/transition/succession.h"
+
+#define REPLACED_FORMAT "%.200s (old, number %u)"
+
+static bool prepare(struct change *change, bool same_data, struct error *error)
+{
+	if (!snapshot_copy(&change->epoch, change->after, error))
+		return false;
+	if (succession_prepare(change->before, &change->epoch, same_data, error))
+		return true;
+	change->refusal = *error;
+	snapshot_free(&change->epoch);
+	return error->kind == ERROR_REFUSED;
+}
+
+// Measurements match nodes by id, and would miss that all of a replaced machine's data moves.
+static bool rename_replaced(struct change *change, struct error *error)
+{
+	const struct snapshot *target = change->epoch.state.target;
+	const struct snapshot *before = change->before;
+	uint32_t line;
+
+	for (uint32_t i = 0; target && i < before->cluster.node_count; i++) {
+		const struct node *old = &before->cluster.nodes[i];
+		const struct node *new = cluster_find_node(&target->cluster, old->id);
+		char *id;
+
+		if (!new || new->number == old->number)
+			continue;
+		if (change->before == before && !snapshot_copy(&change->renamed, before, error))
+			return false;
+		change->before = &change->renamed;
+		if (asprintf(&id, REPLACED_FORMAT, old->id, old->number) < 0)
+			return fail_memory(error);
+		free(change->renamed.cluster.nodes[i].id);
+		change->renamed.cluster.nodes[i].id = id;
+	}
+	return change->before == before || cluster_finish(&change->renamed.cluster, &line, error);
+}
 
 bool change_measure(struct change *change, const struct snapshot *before,
-                    const struct snapshot *after, struct error *error)
+                    const struct snapshot *after, bool same_data, struct error *error)
 {
 	*change = (struct change){
 		.before = before,
@@ -12,9 +53,12 @@ bool change_measure(struct change *change, const struct snapshot *before,
 		.changed = !before || snapshot_digest(before) != snapshot_digest(after),
 		.diff.nodes_added = after->cluster.node_count,
 	};
+	if (!prepare(change, same_data, error))
+		return false;
 	if (before &&
-	    (!transfers_measure(&change->transfers, &change->diff, before, after, error) ||
-	     !balance_measure(&change->old_balance, before, error)))
+	    (!rename_replaced(change, error) ||
+	     !transfers_measure(&change->transfers, &change->diff, change->before, after, error) ||
+	     !balance_measure(&change->old_balance, change->before, error)))
 		return false;
 	return balance_measure(&change->new_balance, after, error) && guards_check(change, error);
 }
@@ -25,14 +69,8 @@ void change_free(struct change *change)
 	balance_free(&change->old_balance);
 	balance_free(&change->new_balance);
 	json_decref(change->guards);
-}
-
-static bool is_accepted(const json_t *guard, const struct arguments *arguments)
-{
-	const char *option = json_text_at(guard, "option");
-
-	return (arguments->yes && !strcmp(option, "--yes")) ||
-	       (arguments->same_data && !strcmp(option, "--same-data"));
+	snapshot_free(&change->epoch);
+	snapshot_free(&change->renamed);
 }
 
 // Names every reason at once, as one --yes accepts them all.
@@ -46,7 +84,7 @@ static bool check_accepted(const struct change *change, const struct arguments *
 	json_array_foreach(change->guards, index, guard) {
 		const size_t used = strlen(reasons);
 
-		if (is_accepted(guard, arguments))
+		if (arguments->yes && *json_text_at(guard, "option"))
 			continue;
 		if (!*json_text_at(guard, "option"))
 			return fail_as(error, ERROR_REFUSED, "%s", json_text_at(guard, "message"));
@@ -75,14 +113,14 @@ bool change_publish(const struct arguments *arguments, struct store *store,
 	json_t *report = NULL;
 	// The report comes first, so that nothing can fail between publishing and saying so.
 	bool ok = check_epoch(arguments, current, next->cluster.name, error) &&
-	          change_measure(&change, current, next, error) &&
+	          change_measure(&change, current, next, arguments->same_data, error) &&
 	          check_accepted(&change, arguments, error) &&
 	          (report = change_report(&change, arguments, false, error));
 
-	next->record.moved_ppm = (uint32_t)fmin(round(change.diff.keys_moved * 1e6), 1e6);
-	ok = ok && (!change.changed || store_publish(store, current, next, error));
+	change.epoch.record.moved_ppm = (uint32_t)fmin(round(change.diff.keys_moved * 1e6), 1e6);
+	ok = ok && (!change.changed || succession_publish(store, current, &change.epoch, error));
 	if (ok) {
-		const struct snapshot *now = current && !change.changed ? current : next;
+		const struct snapshot *now = current && !change.changed ? current : &change.epoch;
 
 		json_put(report, "checksum", json_hex(now->record.checksum));
 		change_print(report, arguments);

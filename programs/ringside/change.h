@@ -9,6 +9,8 @@
 #define REPORT_OPTIONS \
 	OPTION("data-size", "SIZE", option_size, data_size, \
 	       "one copy of all the data, such as 24TiB, to show bytes"), \
+		OPTION("same-data", NULL, option_switch, same_data, \
+	               "nodes with a new address still hold their data"), \
 		TOP_OPTION
 
 #define CHANGE_OPTIONS \
@@ -16,13 +18,16 @@
 	       "accept a large move or drop, or an overloaded zone"), \
 		OPTION("if-epoch", "N", option_count, if_epoch, \
 	               "refuse unless the ring is at this epoch"), \
-		OPTION("same-data", NULL, option_switch, same_data, \
-	               "nodes with a new address still hold their data"), \
 		REPORT_OPTIONS
 
 struct change {
 	const struct snapshot *before, *after; // `before` is NULL for a ring's first epoch
 	bool changed;
+	struct snapshot epoch; // what an apply publishes: `after`, or a transition to it
+	struct error refusal;  // why there is no such epoch, if its kind is set
+	// If machines are replaced under their own ids, `before` is this copy, which tells them
+	// apart.
+	struct snapshot renamed;
 	struct diff diff;
 	struct transfers transfers;
 	struct balance old_balance, new_balance;
@@ -31,7 +36,7 @@ struct change {
 
 // Free the change on failure too.
 bool change_measure(struct change *change, const struct snapshot *before,
-                    const struct snapshot *after, struct error *error);
+                    const struct snapshot *after, bool same_data, struct error *error);
 void change_free(struct change *change);
 
 // Lists what `apply` would refuse: {"guard", "message", "option"}, where the option is the one that

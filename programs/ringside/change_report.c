@@ -172,6 +172,8 @@ json_t *change_report(const struct change *change, const struct arguments *argum
 		"guards", change->guards);
 	// clang-format on
 
+	json_put(report, "starts_transition", json_boolean(change->epoch.state.target));
+	json_put(report, "replaces_machines", json_boolean(change->before == &change->renamed));
 	put_bytes(report, "data_bytes", 1, arguments->data_size);
 	put_bytes(report, "primaries_moved_bytes", diff->primaries_moved, arguments->data_size);
 	put_bytes(report, "copies_moved_bytes", change->transfers.total, arguments->data_size);

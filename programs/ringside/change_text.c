@@ -8,6 +8,16 @@ static bool is_first(const json_t *report)
 	return json_is_null(json_at(report, "balance.before"));
 }
 
+static bool is_published(const json_t *report)
+{
+	return json_at(report, "checksum");
+}
+
+static bool starts_transition(const json_t *report)
+{
+	return json_is_true(json_at(report, "starts_transition"));
+}
+
 static void print_heading(const json_t *report)
 {
 	const double previous = json_number_at(report, "previous_epoch");
@@ -200,8 +210,7 @@ static void print_fullest(const json_t *report, const char *label, enum duty dut
 
 static void print_summary(const json_t *report)
 {
-	// Only what has been published has a checksum.
-	const char *verb = json_at(report, "checksum") ? "Moved" : "Moves";
+	const char *verb = is_published(report) && !starts_transition(report) ? "Moved" : "Moves";
 	const bool replicated = json_number_at(report, "replicas") > 1 ||
 	                        fabs(json_number_at(report, "primaries_moved") -
 	                             json_number_at(report, "copies_moved")) > 1e-9;
@@ -237,4 +246,12 @@ void change_print(const json_t *report, const struct arguments *arguments)
 	print_members(report, arguments->top);
 	print_transfers(report, arguments->top);
 	print_summary(report);
+	if (json_is_true(json_at(report, "replaces_machines")))
+		puts("A node with a new address counts as an empty machine; --same-data says "
+		     "otherwise.");
+	if (starts_transition(report) && is_published(report))
+		puts("A transition has begun, and reads stay where they are. Next: ringside "
+		     "migrate run");
+	else if (starts_transition(report))
+		puts("The ring is staged, so this starts a transition for `ringside migrate run`.");
 }

@@ -18,28 +18,10 @@ static bool refuse(struct change *change, const char *guard, const char *option,
 		json_pack("{ss so ss?}", "guard", guard, "message", message, "option", option));
 }
 
-// Either side being staged counts, so that one edit cannot both lift the protection and use that.
 static bool check_staged(struct change *change)
 {
-	const struct cluster *after = &change->after->cluster;
-	const struct diff *diff = &change->diff;
-
-	if (change->before->cluster.changes != CHANGES_STAGED && after->changes != CHANGES_STAGED)
-		return true;
-	if (diff->keys_moved > 0)
-		return refuse(change, "staged", NULL,
-		              json_sprintf("ring %s is staged, and this would give %s of keys "
-		                           "other owners without "
-		                           "copying their data. If the nodes hold none that "
-		                           "matters, first apply "
-		                           "`changes: immediate` on its own",
-		                           after->name, AS(SHARE, diff->keys_moved)));
-	return !diff->readdressed ||
-	       refuse(change, "readdressed", "--same-data",
-	              json_sprintf("ring %s is staged, and a new address for node \"%s\" would "
-	                           "replace it with "
-	                           "an empty machine. If its data is there, add --same-data",
-	                           after->name, diff->readdressed->id));
+	return !change->refusal.kind ||
+	       refuse(change, "staged", NULL, json_string(change->refusal.text));
 }
 
 static bool check_dropped_nodes(struct change *change)
@@ -61,9 +43,12 @@ static bool check_dropped_nodes(struct change *change)
 	return dropped <= total * (MAX_DROPPED + ROUNDING) ||
 	       refuse(change, "drops_nodes", "--yes",
 	              json_sprintf("this drops %u of %u nodes, with %s of the weight; above %s "
-	                           "that needs --yes",
+	                           "that needs --yes%s",
 	                           count, before->node_count, AS(SHARE, dropped / total),
-	                           AS(SHARE, MAX_DROPPED)));
+	                           AS(SHARE, MAX_DROPPED),
+	                           change->before == &change->renamed
+	                                   ? ", or --same-data if nodes only have new addresses"
+	                                   : ""));
 }
 
 static bool check_dropped_copies(struct change *change)

@@ -21,7 +21,7 @@ static void print_word(const char *word)
 
 static void print_next_step(const struct change *change, const struct arguments *arguments)
 {
-	bool possible = true, needs_yes = false, needs_same_data = false;
+	bool possible = true, needs_yes = false;
 	const json_t *guard;
 	size_t index;
 
@@ -31,7 +31,6 @@ static void print_next_step(const struct change *change, const struct arguments 
 		printf("Apply would refuse: %s.\n", json_text_at(guard, "message"));
 		possible &= *option != 0;
 		needs_yes |= !strcmp(option, "--yes");
-		needs_same_data |= !strcmp(option, "--same-data");
 	}
 	fputs("Nothing has changed yet.", stdout);
 	if (possible) {
@@ -41,8 +40,8 @@ static void print_next_step(const struct change *change, const struct arguments 
 		fputs(" --store", stdout);
 		print_word(arguments->store ? arguments->store : "DIRECTORY");
 		// In brackets, so that accepting takes more than a paste.
-		printf("%s%s", needs_yes ? " [--yes]" : "",
-		       needs_same_data ? " [--same-data]" : "");
+		printf("%s%s", arguments->same_data ? " --same-data" : "",
+		       needs_yes ? " [--yes]" : "");
 	}
 	putchar('\n');
 }
@@ -66,15 +65,17 @@ static bool run(const struct arguments *arguments, struct error *error)
 
 	if (arguments->save && !arguments->store)
 		return fail_as(error, ERROR_USAGE, "--save needs the --store that the plan is for");
-	const bool ok = source_check_output(arguments, arguments->save, error) &&
-	                source_check_output(arguments, arguments->html, error) &&
-	                source_load_change(arguments, arguments->operands.words[0], &before, &after,
-	                                   error) &&
-	                change_measure(&change, unless_zeroed(&before), &after, error) &&
-	                (report = change_report(&change, arguments, true, error)) &&
-	                (!arguments->save ||
-	                 saved_plan_write(arguments->save, change.before, &after, error)) &&
-	                (!arguments->html || write_page(arguments->html, &change, report, error));
+	const bool ok =
+		source_check_output(arguments, arguments->save, error) &&
+		source_check_output(arguments, arguments->html, error) &&
+		source_load_change(arguments, arguments->operands.words[0], &before, &after,
+	                           error) &&
+		change_measure(&change, unless_zeroed(&before), &after, arguments->same_data,
+	                       error) &&
+		(report = change_report(&change, arguments, true, error)) &&
+		(!arguments->save ||
+	         saved_plan_write(arguments->save, unless_zeroed(&before), &after, error)) &&
+		(!arguments->html || write_page(arguments->html, &change, report, error));
 
 	if (ok)
 		change_print(report, arguments);

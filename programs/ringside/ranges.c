@@ -38,12 +38,13 @@ static bool run(const struct arguments *arguments, struct error *error)
 
 	if (!source_load(arguments, &snapshot, error))
 		return false;
-	struct stretch range = stretch_start(&snapshot.ranges, &snapshot.ranges);
-	uint16_t *index_by_number = cluster_index_by_number(&snapshot.cluster);
+	const struct snapshot *read = snapshot_read_side(&snapshot);
+	struct stretch range = stretch_start(&read->ranges, &read->ranges);
+	uint16_t *index_by_number = cluster_index_by_number(&read->cluster);
 	const bool ok = index_by_number || fail_memory(error);
 
 	while (ok && stretch_next(&range))
-		print_range(&snapshot, &range, index_by_number, arguments->json);
+		print_range(read, &range, index_by_number, arguments->json);
 	free(index_by_number);
 	snapshot_free(&snapshot);
 	return ok;

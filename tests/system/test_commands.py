@@ -75,10 +75,19 @@ def test_what_is_exported_applies_as_no_change(store, tmp_path, as_json):
     (nodes(9), {}), (nodes(7), {}), (nodes(8), {"seed": 1}), (nodes(8), {"replicas": 2}),
     (nodes(9), {"changes": "immediate"}),
 ], ids=["join", "leave", "hash", "replicas", "join while lifting"])
-def test_a_staged_ring_refuses_to_move_data(store, members, settings):
+def test_a_staged_ring_moves_data_only_through_a_transition(store, members, settings):
+    keys = [f"k{i}" for i in range(200)]
     store.apply(nodes(8), changes="staged")
-    assert "staged" in store.apply(members, status=3, **{"changes": "staged", **settings}).stderr
-    assert store.epoch() == 1
+    before = [owner_ids(answer) for answer in lookup(*keys, "--store", store)]
+    done = store.apply(members, "--yes", **{"changes": "staged", **settings})
+    assert "A transition has begun" in done.stdout and "Moved" not in done.stdout
+    after = lookup(*keys, "--store", store)
+    assert before != [owner_ids(answer) for answer in after]
+    assert before == [[owner["id"] for owner in answer["owners"] if owner["role"] != "incoming"]
+                      for answer in after]
+    assert "is in a transition" in store.apply(nodes(8), changes="staged", status=3).stderr
+    assert "is in a transition" in ringside("rollback", "--store", store, status=3).stderr
+    assert store.epoch() == 2
 
 
 def test_a_staged_ring_takes_its_first_node_and_changes_that_move_nothing(store):

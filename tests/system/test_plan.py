@@ -163,15 +163,25 @@ def test_a_join_changes_one_member_of_a_row_with_more_replicas_than_zones(store)
     assert 4 * report["copies_moved"] == approx(report["keys_moved"])
 
 
-def test_yes_does_not_move_a_staged_ring(store):
+def test_yes_does_not_make_a_staged_ring_lose_data(store):
     store.apply(nodes(4), changes="staged")
-    assert "is staged" in store.apply(nodes(5), "--yes", changes="staged", status=3).stderr
+    renamed = [{**nodes(1)[0], "id": "new"}] + nodes(4)[1:]
+    assert "share the address" in store.apply(renamed, "--yes", changes="staged", status=3).stderr
     shown = ringside("plan", store.file, "--store", store).stdout
     assert "Moves " in shown and "Apply would refuse: ring kv is staged" in shown
     assert "Next:" not in shown
-    moved = [{**node, "address": "elsewhere:1"} for node in nodes(1)] + nodes(4)[1:]
-    store.apply(moved, "--yes", changes="staged", status=3)
-    store.apply(moved, "--same-data", changes="staged")
+    assert "no owner" in store.apply([], "--yes", changes="staged", status=3).stderr
+
+
+def test_a_new_address_on_a_staged_ring_is_planned_as_an_empty_machine(store):
+    store.apply(nodes(8), changes="staged")
+    moved = [{**nodes(1)[0], "address": "elsewhere:1"}] + nodes(8)[1:]
+    report = plan(store, moved, changes="staged")
+    assert report["starts_transition"] and report["keys_moved"] == approx(1 / 8, rel=0.2)
+    assert [(pair["from"], pair["to"]) for pair in report["transfers"]] == \
+        [("n0 (old, number 0)", "n0")]
+    report = plan(store, moved, "--same-data", changes="staged")
+    assert not report["starts_transition"] and report["keys_moved"] == 0
 
 
 def test_of_two_plans_from_one_epoch_only_one_applies(store, tmp_path):
