@@ -1,0 +1,17 @@
+hiredis = dependency('hiredis', include_type: 'system')
+hiredis_ssl = dependency('hiredis_ssl', include_type: 'system', required: false)
+openssl = hiredis_ssl.found() ? dependency('openssl') : []
+
+executable(
+  'ringside-mover-redis',
+  'compare.c',
+  'copy.c',
+  'fence.c',
+  'main.c',
+  'report.c',
+  'scan.c',
+  'server.c',
+  hiredis_ssl.found() ? 'tls.c' : 'tls_absent.c',
+  dependencies: [client, config, hiredis, hiredis_ssl, jansson, openssl],
+  install: true,
+)

@@ -1,1 +1,1 @@
-ringside_sources += files('status.c')
+ringside_sources += files('bar.c', 'migrate.c', 'status.c')
