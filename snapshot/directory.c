@@ -142,6 +142,24 @@ static bool directory_swap(struct store *store, const char *name, const struct b
 	return ok;
 }
 
+static bool directory_put(struct store *store, const char *name, const struct bytes *value,
+                          struct error *error)
+{
+	char staging[PATH_MAX], path[PATH_MAX];
+
+	snprintf(staging, sizeof(staging), "%s/.%s", store->location, name);
+	unlink(staging);
+	FILE *file = fopen(staging, "wxe");
+	bool ok = file && fwrite(value->data, 1, value->size, file) == value->size;
+
+	ok = file && !fclose(file) && ok && !rename(staging, path_of(store, name, path));
+	if (!ok) {
+		fail(error, "cannot write to %s: %m", store->location);
+		unlink(staging);
+	}
+	return ok;
+}
+
 static void directory_remove(struct store *store, const char *name)
 {
 	char path[PATH_MAX];
@@ -179,13 +197,21 @@ struct store *store_open_directory(const char *path, struct error *error)
 		.get = directory_get,
 		.list = directory_list,
 		.swap = directory_swap,
+		.put = directory_put,
 		.remove = directory_remove,
 		.rearm_hint = directory_rearm_hint,
 		.close = directory_close,
 	};
 	struct directory *directory;
 
-	if (!*path || strlen(path) >= sizeof(directory->path) || strstr(path, "://")) {
+	// Not quoted, as a mistyped address may hold a password.
+	if (strstr(path, "://")) {
+		fail_as(error, ERROR_USAGE,
+		        "the store is not the path of a directory; `ringside follow` keeps a copy "
+		        "of etcd in one");
+		return NULL;
+	}
+	if (!*path || strlen(path) >= sizeof(directory->path)) {
 		fail_as(error, ERROR_USAGE, "store \"%s\" is not the path of a directory", path);
 		return NULL;
 	}
