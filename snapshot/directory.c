@@ -55,7 +55,7 @@ static bool directory_list(struct store *store, store_visit_fn *visit, void *con
 	return ok;
 }
 
-static bool sync_directory(const char *path)
+bool directory_sync(const char *path)
 {
 	const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -67,7 +67,7 @@ static bool sync_directory(const char *path)
 	return ok;
 }
 
-static bool create_directories(const char *location)
+bool directory_create(const char *location)
 {
 	char path[PATH_MAX];
 
@@ -80,7 +80,7 @@ static bool create_directories(const char *location)
 		if (mkdir(path, 0777) && errno != EEXIST)
 			return false;
 		snprintf(path, sizeof(path), "%.*s/..", end, location);
-		if (!sync_directory(path))
+		if (!directory_sync(path))
 			return false;
 	}
 	return true;
@@ -111,7 +111,7 @@ static bool replace_file(struct store *store, const char *name, const struct byt
 	FILE *file = fopen(staging, "wxe");
 	bool ok = file && fwrite(value->data, 1, value->size, file) == value->size &&
 	          !fflush(file) && !fsync(fileno(file)) &&
-	          !rename(staging, path_of(store, name, path)) && sync_directory(store->location);
+	          !rename(staging, path_of(store, name, path)) && directory_sync(store->location);
 
 	if (!ok) {
 		fail(error, "cannot write to %s: %m", store->location);
@@ -127,7 +127,7 @@ static bool directory_swap(struct store *store, const char *name, const struct b
 {
 	char path[PATH_MAX];
 
-	if (!create_directories(store->location))
+	if (!directory_create(store->location))
 		return fail(error, "cannot create %s: %m", store->location);
 	const int lock =
 		open(path_of(store, LOCK_NAME, path), O_WRONLY | O_CREAT | O_CLOEXEC, 0622);

@@ -7,10 +7,10 @@
 
 #define TITLE "ringside store "
 #define FIRST_LINE TITLE "1\n"
+#define COPY_FIRST_LINE "ringside copy 1\n"
 
 enum {
 	MAX_LINE = 128,
-	MAX_MANIFEST_BYTES = 1 << 20,
 };
 
 bool manifest_encode(const struct manifest *manifest, struct bytes *text, struct error *error)
@@ -19,7 +19,7 @@ bool manifest_encode(const struct manifest *manifest, struct bytes *text, struct
 
 	if (!start)
 		return fail_memory(error);
-	at = stpcpy(at, FIRST_LINE);
+	at = stpcpy(at, manifest->is_copy ? COPY_FIRST_LINE : FIRST_LINE);
 	for (const struct manifest_entry *e = manifest->entries;
 	     e < manifest->entries + manifest->count; e++)
 		at += snprintf(at, MAX_LINE, "ring %u %" PRIu64 " %016" PRIx64 " %s\n", e->number,
@@ -30,12 +30,13 @@ bool manifest_encode(const struct manifest *manifest, struct bytes *text, struct
 }
 
 // Parses loosely, then insists that writing the result gives the same text, checksum and all.
-static bool manifest_decode(struct manifest *manifest, const struct bytes *text,
-                            struct error *error)
+bool manifest_decode(struct manifest *manifest, const struct bytes *text, struct error *error)
 {
 	char *at = strchr((char *)text->data, '\n');
 	struct bytes again;
 
+	manifest->count = 0;
+	manifest->is_copy = !strncmp((char *)text->data, COPY_FIRST_LINE, strlen(COPY_FIRST_LINE));
 	if (at && !strncmp((char *)text->data, TITLE, strlen(TITLE)) &&
 	    strncmp((char *)text->data, FIRST_LINE, strlen(FIRST_LINE)) != 0)
 		return fail_as(error, ERROR_REFUSED, "unknown store version; upgrade Ringside");
@@ -101,9 +102,9 @@ static bool get_manifest(struct store *store, struct bytes *text, struct error *
 	// Or a first apply has just made both.
 	if (store->methods->get(store, MANIFEST_NAME, MAX_MANIFEST_BYTES, text, error))
 		return true;
-	return fail_as(error, ERROR_REFUSED,
-	               "%s has snapshots but no manifest; restore it from a backup",
-	               store->location);
+	return error->kind == ERROR_NOT_FOUND &&
+	       fail_as(error, ERROR_REFUSED,
+	               "%s has snapshots but no manifest; see `ringside recover`", store->location);
 }
 
 bool manifest_read(struct store *store, struct manifest *manifest, struct error *error)
@@ -111,6 +112,7 @@ bool manifest_read(struct store *store, struct manifest *manifest, struct error 
 	struct bytes text;
 
 	manifest->count = 0;
+	manifest->is_copy = false;
 	if (!get_manifest(store, &text, error))
 		return false;
 	const bool ok = manifest_decode(manifest, &text, error);
@@ -140,21 +142,49 @@ const struct manifest_entry *manifest_find(const struct manifest *manifest, cons
 	return NULL;
 }
 
-bool store_load(struct store *store, const struct manifest_entry *entry, struct snapshot *snapshot,
-                struct error *error)
+bool manifest_lists(const struct manifest *manifest, uint64_t checksum)
+{
+	for (uint32_t i = 0; i < manifest->count; i++)
+		if (manifest->entries[i].checksum == checksum)
+			return true;
+	return false;
+}
+
+struct manifest_entry manifest_entry_of(const struct snapshot *snapshot)
+{
+	struct manifest_entry entry = {
+		.number = snapshot->cluster.number,
+		.epoch = snapshot->record.epoch,
+		.checksum = snapshot->record.checksum,
+	};
+
+	memcpy(entry.name, snapshot->cluster.name, sizeof(entry.name));
+	return entry;
+}
+
+bool snapshot_descends_from(const struct snapshot *snapshot, uint64_t epoch, uint64_t checksum)
+{
+	for (uint32_t i = snapshot->history_count; i-- > 0;)
+		if (snapshot->history[i].epoch == epoch &&
+		    snapshot->history[i].checksum == checksum)
+			return true;
+	return snapshot->record.epoch == epoch && snapshot->record.checksum == checksum;
+}
+
+bool store_load_file(struct store *store, const struct manifest_entry *entry,
+                     struct snapshot *snapshot, struct bytes *file, struct error *error)
 {
 	char name[SNAPSHOT_NAME_SIZE];
-	struct bytes file;
 
 	*snapshot = (struct snapshot){0};
 	snapshot_name_format(name, entry);
-	if (!store->methods->get(store, name, MAX_SNAPSHOT_BYTES, &file, error)) {
-		error->kind = ERROR_FAILED; // a lost snapshot must not pass for a ring never made
+	if (!store->methods->get(store, name, MAX_SNAPSHOT_BYTES, file, error)) {
+		if (error->kind == ERROR_NOT_FOUND)
+			error->kind = ERROR_FAILED; // it must not pass for a ring never made
 		return false;
 	}
-	bool ok = snapshot_decode(snapshot, file.data, file.size, error);
+	bool ok = snapshot_decode(snapshot, file->data, file->size, error);
 
-	free(file.data);
 	if (ok &&
 	    (snapshot->record.checksum != entry->checksum ||
 	     snapshot->record.epoch != entry->epoch || snapshot->cluster.number != entry->number ||
@@ -162,7 +192,22 @@ bool store_load(struct store *store, const struct manifest_entry *entry, struct 
 		snapshot_free(snapshot);
 		ok = fail(error, "not the snapshot that its name promises");
 	}
-	return ok || fail_within(error, "%s/%s", store->location, name);
+	if (ok)
+		return true;
+	free(file->data);
+	*file = (struct bytes){0};
+	return fail_within(error, "%s/%s", store->location, name);
+}
+
+bool store_load(struct store *store, const struct manifest_entry *entry, struct snapshot *snapshot,
+                struct error *error)
+{
+	struct bytes file;
+
+	if (!store_load_file(store, entry, snapshot, &file, error))
+		return false;
+	free(file.data);
+	return true;
 }
 
 bool store_load_current(struct store *store, const char *name, struct snapshot *snapshot,

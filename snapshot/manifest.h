@@ -16,6 +16,7 @@ struct manifest_entry {
 };
 
 struct manifest {
+	bool is_copy; // of another store, so reading it confirms nothing
 	uint32_t count;
 	struct manifest_entry entries[MAX_RINGS];
 };
@@ -27,9 +28,15 @@ bool manifest_read(struct store *store, struct manifest *manifest, struct error 
 const struct manifest_entry *manifest_find(const struct manifest *manifest, const char *name,
                                            struct error *error);
 
+bool manifest_lists(const struct manifest *manifest, uint64_t checksum);
+
 // Loads exactly the snapshot that the entry names.
 bool store_load(struct store *store, const struct manifest_entry *entry, struct snapshot *snapshot,
                 struct error *error);
+
+// The same, and also gives the file.
+bool store_load_file(struct store *store, const struct manifest_entry *entry,
+                     struct snapshot *snapshot, struct bytes *file, struct error *error);
 
 // Reads the manifest, finds the ring and loads it. ERROR_NOT_FOUND if it was never published.
 bool store_load_current(struct store *store, const char *name, struct snapshot *snapshot,
@@ -38,6 +45,11 @@ bool store_load_current(struct store *store, const char *name, struct snapshot *
 // Loads an epoch that `current` remembers, if it is still kept.
 bool store_load_epoch(struct store *store, const struct snapshot *current, uint64_t epoch,
                       struct snapshot *snapshot, struct error *error);
+
+struct manifest_entry manifest_entry_of(const struct snapshot *snapshot);
+
+// Whether it is that epoch or remembers it. After a recovery, two may share a number.
+bool snapshot_descends_from(const struct snapshot *snapshot, uint64_t epoch, uint64_t checksum);
 
 // Gives `next` its lineage, epoch, time and history, and publishes it as the successor of
 // `previous`, or with NULL as a new ring. ERROR_CONFLICT if the ring has moved on meanwhile.

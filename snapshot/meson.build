@@ -6,6 +6,7 @@ snapshot_library = static_library(
   'follower.c',
   'format.c',
   'manifest.c',
+  'manifest_notes.c',
   'publish.c',
   'sections.c',
   'snapshot.c',

@@ -95,18 +95,44 @@ static bool enter(struct manifest *manifest, const struct snapshot *previous,
 
 struct pruning {
 	struct store *store;
-	const struct manifest_entry *newest;
+	const struct snapshot *newest;
 };
 
+// An earlier epoch that is not in the history was left by a writer that died.
 static void remove_if_old(void *context, const char *name)
 {
 	const struct pruning *pruning = context;
+	const struct snapshot *newest = pruning->newest;
 	struct manifest_entry entry;
 
-	if (snapshot_name_parse(name, &entry) && entry.number == pruning->newest->number &&
-	    entry.epoch < pruning->newest->epoch &&
-	    pruning->newest->epoch - entry.epoch >= KEPT_SNAPSHOTS)
+	if (snapshot_name_parse(name, &entry) && entry.number == newest->cluster.number &&
+	    entry.epoch < newest->record.epoch &&
+	    (newest->record.epoch - entry.epoch >= KEPT_SNAPSHOTS ||
+	     !snapshot_descends_from(newest, entry.epoch, entry.checksum)))
 		pruning->store->methods->remove(pruning->store, name);
+}
+
+static bool check_is_present(struct store *store, const struct manifest *manifest,
+                             const struct snapshot *previous, const struct manifest_entry *entry,
+                             struct error *error)
+{
+	struct bytes disputes;
+
+	if (manifest->is_copy)
+		return fail_as(error, ERROR_REFUSED,
+		               "%s is a follower's copy; publish to the store that it follows",
+		               store->location);
+	if (!store_get_optional(store, DISPUTES_NAME, &disputes, error))
+		return false;
+	const bool is_disputed =
+		disputes_hold(&disputes, entry->number, previous ? previous->record.checksum : 0);
+
+	free(disputes.data);
+	return !is_disputed ||
+	       fail_as(error, ERROR_REFUSED,
+	               "ring %s: a follower holds a later epoch than the store, which was restored "
+	               "or lost; nothing was published. Run `ringside recover`",
+	               entry->name);
 }
 
 static bool commit(struct store *store, const struct snapshot *previous,
@@ -117,7 +143,8 @@ static bool commit(struct store *store, const struct snapshot *previous,
 	char name[SNAPSHOT_NAME_SIZE];
 
 	snapshot_name_format(name, entry);
-	if (!read_or_create_manifest(store, &before, error))
+	if (!read_or_create_manifest(store, &before, error) ||
+	    !check_is_present(store, &before, previous, entry, error))
 		return false;
 	after = before;
 	if (!enter(&after, previous, entry, error))
@@ -127,7 +154,13 @@ static bool commit(struct store *store, const struct snapshot *previous,
 		                                     : fail_within(error, "nothing was published");
 	// A conflict may be over another ring, which is no reason to give up.
 	while (!swap_manifest(store, &before, &after, error)) {
-		if (error->kind != ERROR_CONFLICT || !manifest_read(store, &before, error))
+		const bool is_conflict = error->kind == ERROR_CONFLICT;
+		const bool is_read =
+			manifest_read(store, &before, is_conflict ? error : &(struct error){0});
+
+		if (is_read && !is_conflict && manifest_lists(&before, entry->checksum))
+			return true; // only the reply was lost
+		if (!is_read || !is_conflict)
 			return fail_within(
 				error, "epoch %" PRIu64 " is not confirmed; see `ringside status`",
 				entry->epoch);
@@ -148,18 +181,12 @@ bool store_publish(struct store *store, const struct snapshot *previous, struct 
 
 	if (!stamp(previous, next, error) || !snapshot_encode(next, &file, error))
 		return false;
-	struct manifest_entry entry = {
-		.number = next->cluster.number,
-		.epoch = next->record.epoch,
-		.checksum = next->record.checksum,
-	};
-
-	memcpy(entry.name, next->cluster.name, sizeof(entry.name));
+	const struct manifest_entry entry = manifest_entry_of(next);
 	const bool ok = commit(store, previous, &entry, &file, error);
 
 	free(file.data);
 	if (ok)
-		store->methods->list(store, remove_if_old, &(struct pruning){store, &entry},
+		store->methods->list(store, remove_if_old, &(struct pruning){store, next},
 		                     &ignored);
 	return ok;
 }

@@ -29,7 +29,8 @@ struct store_methods {
 	// A descriptor that turns readable when the manifest may have changed, or -1. Each call
 	// clears it. Hints can be lost, so poll as well.
 	int (*rearm_hint)(struct store *store);
-	// Makes calls fail at once, from now on. Alone among these it is for any thread. May be NULL.
+	// Makes calls fail at once, from now on. Alone among these it is for any thread. May be
+	// NULL.
 	void (*interrupt)(struct store *store);
 	void (*close)(struct store *store);
 };

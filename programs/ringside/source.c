@@ -1,6 +1,7 @@
 // Where a command finds its ring.
 #include <sys/stat.h>
 
+#include "control/stores/stores.h"
 #include "programs/ringside/command.h"
 #include "snapshot/config/cluster_file.h"
 #include "snapshot/placement/placement.h"
@@ -8,7 +9,7 @@
 struct store *source_open_store(const struct arguments *arguments, struct error *error)
 {
 	if (arguments->store)
-		return store_open_directory(arguments->store, error);
+		return store_open(arguments->store, error);
 	fail_as(error, ERROR_USAGE, "--store is missing; see --help");
 	return NULL;
 }

@@ -1,7 +1,11 @@
 #include <stdlib.h>
 
+#include "control/stores/reports.h"
 #include "programs/ringside/command.h"
+#include "programs/ringside/fleet/followers.h"
+#include "programs/ringside/migrate/status.h"
 #include "programs/ringside/output.h"
+#include "snapshot/manifest_text.h"
 #include "snapshot/placement/diff.h"
 
 static void print_text(const json_t *result)
@@ -21,7 +25,19 @@ static void print_text(const json_t *result)
 		{0},
 	};
 
-	output_table(columns, json_object_get(result, "rings"));
+	const json_t *rings = json_object_get(result, "rings");
+
+	output_table(columns, rings);
+	for (size_t i = 0; i < json_array_size(rings); i++)
+		migrate_print_status(json_array_get(rings, i));
+	for (size_t i = 0; i < json_array_size(rings); i++)
+		if (json_is_true(json_at(json_array_get(rings, i), "disputed")))
+			printf("\nRing %s: a follower holds a later epoch than the store. "
+			       "Run `ringside recover`.\n",
+			       json_text_at(json_array_get(rings, i), "name"));
+	if (json_is_true(json_object_get(result, "is_copy")))
+		puts("\nThis is a follower's copy, which may be behind its store.");
+	followers_print(json_object_get(result, "followers"));
 }
 
 static double share_flagged(const struct ranges *ranges, enum row_flag flag)
@@ -34,14 +50,14 @@ static double share_flagged(const struct ranges *ranges, enum row_flag flag)
 	return share < 1 ? share : 1;
 }
 
-static json_t *describe(const struct snapshot *snapshot)
+static json_t *describe(const struct snapshot *snapshot, const struct bytes *disputes)
 {
 	const struct cluster *cluster = &snapshot->cluster;
 	uint32_t zone_count;
 
 	free(cluster_zone_indexes(cluster, &zone_count));
 	// clang-format off
-	return json_pack("{ss si sI so so so so ss ss si si si si sf sf}",
+	return json_pack("{ss si sI so so so so ss ss si si si si sf sf sb}",
 		"name", cluster->name,
 		"number", cluster->number,
 		"epoch", (json_int_t)snapshot->record.epoch,
@@ -55,52 +71,60 @@ static json_t *describe(const struct snapshot *snapshot)
 		"nodes", cluster->node_count,
 		"zones", zone_count,
 		"tokens", snapshot->ranges.count,
-		"under_replicated", share_flagged(&snapshot->ranges, ROW_UNDER_REPLICATED),
-		"short_of_zones", share_flagged(&snapshot->ranges, ROW_SHORT_OF_ZONES));
+		"under_replicated", share_flagged(snapshot_served(snapshot), ROW_UNDER_REPLICATED),
+		"short_of_zones", share_flagged(snapshot_served(snapshot), ROW_SHORT_OF_ZONES),
+		"disputed", disputes_hold(disputes, cluster->number, snapshot->record.checksum));
 	// clang-format on
 }
 
-static bool describe_rings(struct store *store, const char *only, json_t *rings,
-                           struct error *error)
+static bool describe_rings(struct store *store, const struct manifest *manifest, const char *only,
+                           json_t *rings, struct error *error)
 {
-	struct manifest manifest;
+	struct bytes disputes;
+	bool ok = store_get_optional(store, DISPUTES_NAME, &disputes, error);
 
-	if (!manifest_read(store, &manifest, error) ||
-	    (only && !manifest_find(&manifest, only, error)))
-		return false;
-	for (uint32_t i = 0; i < manifest.count; i++) {
+	for (uint32_t i = 0; ok && i < manifest->count; i++) {
 		struct snapshot snapshot;
 
-		if (only && strcmp(only, manifest.entries[i].name) != 0)
+		if (only && strcmp(only, manifest->entries[i].name) != 0)
 			continue;
-		if (!store_load(store, &manifest.entries[i], &snapshot, error))
-			return false;
-		const bool ok = !json_array_append_new(rings, describe(&snapshot));
-
-		snapshot_free(&snapshot);
+		ok = store_load(store, &manifest->entries[i], &snapshot, error);
 		if (!ok)
-			return fail_memory(error);
+			break;
+		json_t *ring = describe(&snapshot, &disputes);
+
+		ok = (!json_array_append_new(rings, ring) &&
+		      !json_object_update_new(ring, migrate_status(store, &snapshot))) ||
+		     fail_memory(error);
+		snapshot_free(&snapshot);
 	}
-	return true;
+	free(disputes.data);
+	return ok;
 }
 
 static bool run(const struct arguments *arguments, struct error *error)
 {
 	struct store *store = source_open_store(arguments, error);
-	json_t *rings = json_array();
-	const bool ok = store && describe_rings(store, arguments->ring, rings, error) &&
-	                output_result(json_pack("{sO}", "rings", rings), arguments->json,
-	                              print_text, error);
+	json_t *rings = json_array(), *followers = NULL;
+	struct manifest manifest;
+	const bool ok = store && manifest_read(store, &manifest, error) &&
+	                (!arguments->ring || manifest_find(&manifest, arguments->ring, error)) &&
+	                describe_rings(store, &manifest, arguments->ring, rings, error) &&
+	                (followers = reports_read(store, &manifest, error)) &&
+	                output_result(json_pack("{sO sO sb}", "rings", rings, "followers",
+	                                        followers, "is_copy", manifest.is_copy),
+	                              arguments->json, print_text, error);
 
 	json_decref(rings);
+	json_decref(followers);
 	store_close(store);
 	return ok;
 }
 
 const struct command status_command = {
 	.name = "status",
-	.usage = "--store DIRECTORY",
-	.summary = "check and describe the current epoch of every ring",
+	.usage = "--store STORE",
+	.summary = "describe the current epoch of every ring, and who follows it",
 	.options = (const struct option_spec[]){STORE_OPTION, RING_OPTION, JSON_OPTION, {0}},
 	.run = run,
 };

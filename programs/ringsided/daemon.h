@@ -1,4 +1,5 @@
-// ringsided. Everything here runs on the control core; dataplane/ has what the workers run.
+// ringsided. Everything here runs on the control core, and all but following.c on its event loop;
+// dataplane/ has what the workers run.
 #pragma once
 
 #include <event2/buffer.h>
@@ -17,11 +18,11 @@ struct daemon {
 	struct worker workers[MAX_WORKERS];
 	unsigned worker_count;
 	struct epochs epochs;
-	struct follower follower;
+	struct follower follower; // as the store's thread last showed it
+	struct following *following;
 	struct traffic *traffic; // NULL with --no-hot-keys
 
 	struct event_base *events;
-	struct event *poll_timer, *store_hint;
 	struct evhttp *http;
 };
 
@@ -39,11 +40,12 @@ cpu_set_t cores_for_control(const struct daemon *daemon);
 void cores_choose(const struct daemon *daemon, struct port *port);
 bool cores_deal_queues(struct daemon *daemon, struct port *port, struct error *error);
 
-// Opens the store, and checks that it is there.
-bool following_open(struct daemon *daemon, struct error *error);
-// Loads every ring, and follows the store from then on.
+// Checks the store's address, and that a directory is there.
+bool following_check(struct daemon *daemon, struct error *error);
+// Loads every ring, from the local copy and the store, and follows the store from then on.
 bool following_start(struct daemon *daemon, struct error *error);
-void following_close(struct daemon *daemon);
+// False if a thread is stuck on the store, and the process should end without more ado.
+bool following_close(struct daemon *daemon);
 
 // Has the workers sample their lookups, and merges the samples from then on.
 bool traffic_start(struct daemon *daemon, struct error *error);

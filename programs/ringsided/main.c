@@ -1,6 +1,7 @@
 #include <event2/http.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <unistd.h>
 
 #include "programs/ringsided/daemon.h"
 
@@ -23,7 +24,7 @@ static void on_signal(evutil_socket_t signal, short what, void *events)
 
 static bool serve(struct daemon *daemon, struct error *error)
 {
-	if (!following_open(daemon, error) || !http_start(daemon, error) ||
+	if (!following_check(daemon, error) || !http_start(daemon, error) ||
 	    !startup_open_ports(daemon, error) || !following_start(daemon, error) ||
 	    !traffic_start(daemon, error))
 		return false;
@@ -45,7 +46,10 @@ static void shut_down(struct daemon *daemon)
 	if (daemon->http)
 		evhttp_free(daemon->http);
 	traffic_close(daemon);
-	following_close(daemon);
+	if (!following_close(daemon)) {
+		daemon_log("stopped, without waiting for the store");
+		_exit(0);
+	}
 	epochs_free(&daemon->epochs);
 	if (daemon->has_eal)
 		rte_eal_cleanup();

@@ -1,4 +1,5 @@
 // docs/metrics.md lists the series.
+#include "programs/ringsided/following.h"
 #include "programs/ringsided/series.h"
 #include "programs/ringsided/traffic.h"
 
@@ -129,20 +130,6 @@ static void write_rings(const struct daemon *daemon, struct evbuffer *out)
 	}
 }
 
-static void write_store(const struct daemon *daemon, struct evbuffer *out)
-{
-	struct family f = family(out, "refused_snapshots_total", "counter",
-	                         "Snapshots refused, each counted once.");
-
-	for (int i = 0; i < REFUSAL_COUNT; i++)
-		SAMPLE(f, daemon->follower.refusals[i], "reason", refusal_names[i]);
-	SAMPLE(family(out, "store_errors_total", "counter",
-	              "Times that the store became unreadable."),
-	       daemon->follower.store_errors, NULL);
-	SAMPLE(family(out, "retired_tables", "gauge", "Swaps whose old table is not yet freed."),
-	       daemon->epochs.retired_count, NULL);
-}
-
 static void write_workers(const struct daemon *daemon, struct evbuffer *out)
 {
 	const struct family f =
@@ -175,7 +162,7 @@ void metrics_write(const struct daemon *daemon, struct evbuffer *out)
 {
 	write_rings(daemon, out);
 	metrics_write_traffic(daemon, out);
-	write_store(daemon, out);
+	metrics_write_store(daemon, out);
 	write_ports(daemon, out);
 	write_drops(daemon, out);
 	write_workers(daemon, out);

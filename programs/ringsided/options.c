@@ -150,7 +150,9 @@ static bool set_prefixes(void *list, const char *text, struct error *error)
 
 // clang-format off
 const struct option_spec daemon_options[] = {
-	{"store", "DIRECTORY", "the store whose rings to serve", option_text, FIELD(store)},
+	{"store", "STORE", "a directory, or etcd://HOST,HOST,HOST/PREFIX", option_text, FIELD(store)},
+	{"copy", "DIRECTORY", "where to keep a local copy, or `off` (for etcd, a state directory)", option_text, FIELD(copy)},
+	{"name", "NAME", "what `ringside status` calls this daemon (its host and first port)", option_text, FIELD(name)},
 	{"config", "FILE", "read these options from a YAML file", option_config, 0},
 	{"listen", "ADDR:PORT", "a port: a kernel UDP socket", add_listen, 0},
 	{"interface", "NAME", "a port: a kernel interface, through AF_XDP", add_interface, 0},
@@ -192,7 +194,7 @@ bool settings_parse(struct settings *settings, int argc, char **argv, struct err
 		return false;
 	settings->help = operands.help;
 	if (settings->help) {
-		puts("usage: ringsided --store DIRECTORY PORT [PORT OPTION...]... [-- EAL "
+		puts("usage: ringsided --store STORE PORT [PORT OPTION...]... [-- EAL "
 		     "ARGUMENT...]\n"
 		     "Answers lookups for every ring in a store.\n");
 		options_print_help(stdout, daemon_options);

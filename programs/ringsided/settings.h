@@ -10,7 +10,7 @@ enum {
 };
 
 struct settings {
-	const char *store, *metrics;
+	const char *store, *copy, *name, *metrics;
 	bool spin, no_hot_keys, sample_keys, version, help;
 	struct prefix_list allowed;
 

@@ -41,8 +41,9 @@ static bool parse_options(struct etcd_address *address, char *rest, struct error
 		while (option->name && strcmp(option->name, name) != 0)
 			option++;
 		if (!option->name || !value)
-			return fail(error, "its options are ca=FILE, cert=FILE, key=FILE, user=NAME, "
-			                   "password-file=FILE and timeout=TIME");
+			return fail(error,
+			            "its options are ca=FILE, cert=FILE, key=FILE, user=NAME, "
+			            "password-file=FILE and timeout=TIME");
 		if (!option->set((char *)address + option->offset, value, error))
 			return fail_within(error, "%s", option->name);
 	}

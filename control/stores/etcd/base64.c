@@ -22,7 +22,8 @@ bool json_base64_decode(const json_t *string, struct bytes *value, struct error 
 	*value = (struct bytes){malloc(length / 4 * 3 + 4), 0};
 	if (!value->data)
 		return fail_memory(error);
-	const int size = text ? EVP_DecodeBlock(value->data, (const uint8_t *)text, (int)length) : -1;
+	const int size =
+		text ? EVP_DecodeBlock(value->data, (const uint8_t *)text, (int)length) : -1;
 
 	if (size < 0 || (size_t)size * 4 != length * 3) {
 		free(value->data);

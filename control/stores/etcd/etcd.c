@@ -72,12 +72,13 @@ static struct stub stub_parse(const struct bytes *text)
 static bool get_key(struct etcd *etcd, const char *name, json_t *key, struct bytes *value,
                     struct error *error)
 {
-	json_t *reply = gateway_call(&etcd->gateway, "kv/range", json_pack("{so}", "key", key), error);
+	json_t *reply =
+		gateway_call(&etcd->gateway, "kv/range", json_pack("{so}", "key", key), error);
 	const json_t *found = json_array_get(json_object_get(reply, "kvs"), 0);
-	const bool ok = reply && (found ? json_base64_decode(json_object_get(found, "value"), value,
-	                                                     error)
-	                                : fail_as(error, ERROR_NOT_FOUND, "%s/%s is not there",
-	                                          etcd->store.location, name));
+	const bool ok =
+		reply && (found ? json_base64_decode(json_object_get(found, "value"), value, error)
+	                        : fail_as(error, ERROR_NOT_FOUND, "%s/%s is not there",
+	                                  etcd->store.location, name));
 
 	json_decref(reply);
 	return ok;
@@ -148,22 +149,25 @@ static bool etcd_list(struct store *store, store_visit_fn *visit, void *context,
 
 	memcpy(end, etcd->address.prefix, skip);
 	end[skip - 1]++;
-	json_t *reply = gateway_call(&etcd->gateway, "kv/range",
-	                             json_pack("{so so sb}", "key", key_of(etcd, "", ""), "range_end",
-	                                       json_base64(end, skip), "keys_only", true),
-	                             error);
+	json_t *reply =
+		gateway_call(&etcd->gateway, "kv/range",
+	                     json_pack("{so so sb}", "key", key_of(etcd, "", ""), "range_end",
+	                               json_base64(end, skip), "keys_only", true),
+	                     error);
 	const json_t *found = json_object_get(reply, "kvs");
 	bool ok = reply;
 
 	for (size_t i = 0; ok && i < json_array_size(found); i++) {
 		struct bytes key;
 
-		ok = json_base64_decode(json_object_get(json_array_get(found, i), "key"), &key, error);
+		ok = json_base64_decode(json_object_get(json_array_get(found, i), "key"), &key,
+		                        error);
 		if (!ok)
 			break;
 		char *name = (char *)key.data + min_u64(skip, key.size);
 
-		// Chunks sort right after their stub. A slash belongs to a store nested in this one.
+		// Chunks sort right after their stub. A slash belongs to a store nested in this
+		// one.
 		name[strcspn(name, "\t")] = 0;
 		if (!strchr(name, '/') && strcmp(name, last) != 0) {
 			snprintf(last, sizeof(last), "%s", name);
@@ -202,8 +206,9 @@ static bool put_chunks(struct etcd *etcd, const char *name, uint64_t upload,
 		const size_t size = min_u64(CHUNK_BYTES, value->size - at);
 
 		if (!call(etcd, "kv/put",
-		          json_pack("{so so}", "key", chunk_key(etcd, name, upload, at / CHUNK_BYTES),
-		                    "value", json_base64(value->data + at, size)),
+		          json_pack("{so so}", "key",
+		                    chunk_key(etcd, name, upload, at / CHUNK_BYTES), "value",
+		                    json_base64(value->data + at, size)),
 		          error))
 			return false;
 	}
@@ -212,7 +217,8 @@ static bool put_chunks(struct etcd *etcd, const char *name, uint64_t upload,
 
 static json_t *upload_deletion(const struct etcd *etcd, const char *name, uint64_t upload)
 {
-	return deletion(chunk_key(etcd, name, upload, 0), chunk_key(etcd, name, upload, UINT32_MAX));
+	return deletion(chunk_key(etcd, name, upload, 0),
+	                chunk_key(etcd, name, upload, UINT32_MAX));
 }
 
 // Takes the conditions and what the key is to hold. Every other upload under the name goes in the
@@ -248,7 +254,8 @@ static bool write_if(struct etcd *etcd, const char *name, json_t *conditions,
 	char stub[STUB_SIZE];
 
 	if (!needs_chunks(value))
-		return commit(etcd, name, conditions, json_base64(value->data, value->size), 0, error);
+		return commit(etcd, name, conditions, json_base64(value->data, value->size), 0,
+		              error);
 	// Uploads are deleted whole, so if the first chunk is still there, all are.
 	bool ok = (!getentropy(&upload, sizeof(upload)) || fail(error, "no random number: %m")) &&
 	          (!json_array_append_new(conditions,
@@ -257,13 +264,14 @@ static bool write_if(struct etcd *etcd, const char *name, json_t *conditions,
 	          put_chunks(etcd, name, upload, value, error);
 	const bool may_commit = ok;
 
-	snprintf(stub, sizeof(stub), STUB_START "%016" PRIx64 " %zu %016" PRIx64, upload, value->size,
-	         XXH3_64bits(value->data, value->size));
+	snprintf(stub, sizeof(stub), STUB_START "%016" PRIx64 " %zu %016" PRIx64, upload,
+	         value->size, XXH3_64bits(value->data, value->size));
 	ok = ok && commit(etcd, name, json_incref(conditions), json_base64(stub, strlen(stub)),
 	                  upload, error);
 	json_decref(conditions);
 	if (!ok && error->kind != ERROR_TIMED_OUT && (!may_commit || error->kind == ERROR_CONFLICT))
-		call(etcd, "kv/txn", json_pack("{s[o]}", "success", upload_deletion(etcd, name, upload)),
+		call(etcd, "kv/txn",
+		     json_pack("{s[o]}", "success", upload_deletion(etcd, name, upload)),
 		     &(struct error){0});
 	return ok;
 }
@@ -295,9 +303,10 @@ static bool etcd_swap(struct store *store, const char *name, const struct bytes 
 	const struct bytes *held = stub.data ? &stub : expected;
 	json_t *key = key_of(etcd, name, "");
 	// Comparing the value of a key that is missing fails, even with an empty one.
-	json_t *condition = held ? json_pack("{so ss ss so}", "key", key, "target", "VALUE", "result",
-	                                     "EQUAL", "value", json_base64(held->data, held->size))
-	                         : created(key, "EQUAL");
+	json_t *condition =
+		held ? json_pack("{so ss ss so}", "key", key, "target", "VALUE", "result", "EQUAL",
+	                         "value", json_base64(held->data, held->size))
+		     : created(key, "EQUAL");
 
 	free(stub.data);
 	return write_if(etcd, name, json_pack("[o]", condition), value, error);
@@ -314,7 +323,8 @@ static void etcd_remove(struct store *store, const char *name)
 	struct etcd *etcd = (struct etcd *)store;
 
 	call(etcd, "kv/deleterange",
-	     json_pack("{so so}", "key", key_of(etcd, name, ""), "range_end", key_of(etcd, name, "\n")),
+	     json_pack("{so so}", "key", key_of(etcd, name, ""), "range_end",
+	               key_of(etcd, name, "\n")),
 	     &(struct error){0});
 }
 

@@ -228,7 +228,8 @@ static json_t *try_members(struct gateway *gateway, const char *method, const ch
 
 		for (unsigned i = 0; i < address->endpoint_count; i++) {
 			struct error *cause = &causes[gateway->endpoint];
-			const enum outcome outcome = try_member(gateway, method, body, &reply, cause);
+			const enum outcome outcome =
+				try_member(gateway, method, body, &reply, cause);
 
 			if (outcome == REJECTED)
 				fail(error, "%s: %s", address->location, cause->text);

@@ -14,8 +14,8 @@ struct gateway {
 	char *login;                 // the Authorization header, or NULL before logging in
 	_Atomic unsigned endpoint;   // the one to try first; its own thread writes, a watch reads
 	_Atomic bool is_interrupted; // any thread writes
-	// How often the last call's request went out and was not plainly turned away. Above one, the
-	// reply may be to a repeat of something that had already taken effect.
+	// How often the last call's request went out and was not plainly turned away. Above one,
+	// the reply may be to a repeat of something that had already taken effect.
 	unsigned deliveries;
 };
 

@@ -1,0 +1,1 @@
+ringside_sources += files('follow.c', 'followers.c')
