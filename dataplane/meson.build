@@ -35,6 +35,7 @@ dataplane_library = static_library(
   'queue_device.c',
   'queue_socket.c',
   'resolve.c',
+  'wide.c',
   'worker.c',
   'xdp.c',
   'xdp_traffic.c',

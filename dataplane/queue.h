@@ -49,7 +49,7 @@ struct queue {
 	int fd; // a socket to sleep on, or -1
 	struct socket_burst *socket_burst;
 	uint16_t port_id, queue_id;
-	bool prefetch;
+	bool prefetch, is_wide;
 	struct rte_mbuf *mbufs[BURST];
 	struct parser parser;
 	struct rte_mempool *pool;

@@ -5,6 +5,7 @@
 #include "dataplane/forward/forward.h"
 #include "dataplane/neighbour.h"
 #include "dataplane/turn.h"
+#include "dataplane/wide.h"
 
 #define STEP static __attribute__((noinline))
 
@@ -167,6 +168,8 @@ static void answer(struct queue *queue, size_t received, const struct catalog *c
 		rte_prefetch0(rte_pktmbuf_mtod(next[i], char *));
 		rte_prefetch0(rte_pktmbuf_mtod_offset(next[i], char *, CACHE_LINE));
 	}
+	if (queue->is_wide)
+		next += wide_answer(queue, received, catalog, now_ns);
 	lookups.count = lookups.ipv6_bits = forwards.count = 0;
 	while (next < end) {
 		struct rte_mbuf **start = next;
@@ -200,5 +203,6 @@ void queue_init_device(struct queue *queue, const struct station *station, uint1
 	queue->queue_id = queue_id;
 	queue->pool = pool;
 	queue->prefetch = prefetch;
+	queue->is_wide = wide_is_supported();
 	parser_init(&queue->parser, station);
 }

@@ -19,6 +19,24 @@ struct batch {
 	struct datagram *requests[BURST];
 };
 
+// Field by field, to spare clearing the requests.
+static inline void batch_open(struct batch *batch, struct responder *responder,
+                              const struct catalog *catalog, uint64_t now_ns)
+{
+	batch->responder = responder;
+	batch->catalog = catalog;
+	batch->now_ns = now_ns;
+	batch->view = NULL;
+	batch->hash_count = batch->request_count = batch->silenced = 0;
+}
+
+// Answers what has been gathered for another ring, and turns to this one. False if it is not
+// served.
+bool batch_select(struct batch *batch, uint16_t ring_number);
+
+// From the responder's hashes to its rows, with hot keys sampled and flagged.
+void batch_find(struct batch *batch);
+
 // Turns the request's header into a reply's. Magic, id, ring number and count stay as they are, and
 // the body is left for the caller to overwrite.
 ALWAYS_INLINE struct wire_reply *write_header(uint8_t *bytes, const struct wire_reply *common)

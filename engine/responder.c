@@ -17,15 +17,9 @@ static void refuse(struct batch *batch, struct datagram *datagram, const struct 
 	counter_add(&batch->responder->replies[status], 1);
 }
 
-static void answer_gathered(struct batch *batch)
+void batch_find(struct batch *batch)
 {
-	if (!batch->request_count)
-		return;
 	struct responder *responder = batch->responder;
-	const struct wire_reply header = batch->header;
-	const size_t row_size = batch->view->row_size;
-	struct datagram *const *end = batch->requests + batch->request_count;
-	const uint8_t *rows = responder->rows;
 
 	if (LIKELY(!batch->view->has_second))
 		table_find_batch(&batch->view->table, responder->hashes, batch->hash_count,
@@ -37,6 +31,19 @@ static void answer_gathered(struct batch *batch)
 		                         memory_order_relaxed))
 			batch_flag_hot(batch);
 	}
+}
+
+static void answer_gathered(struct batch *batch)
+{
+	if (!batch->request_count)
+		return;
+	struct responder *responder = batch->responder;
+	const struct wire_reply header = batch->header;
+	const size_t row_size = batch->view->row_size;
+	struct datagram *const *end = batch->requests + batch->request_count;
+	const uint8_t *rows = responder->rows;
+
+	batch_find(batch);
 	for (struct datagram *const *each = batch->requests; each < end; each++) {
 		uint8_t *bytes = (*each)->bytes;
 		const struct wire_request *request = (const struct wire_request *)bytes;
@@ -82,7 +89,7 @@ static void select_slot(struct batch *batch, size_t slot)
 	};
 }
 
-ALWAYS_INLINE bool select_ring(struct batch *batch, uint16_t ring_number)
+bool batch_select(struct batch *batch, uint16_t ring_number)
 {
 	if (LIKELY(batch->view && batch->header.ring_number == ring_number))
 		return true;
@@ -203,7 +210,7 @@ ALWAYS_INLINE enum wire_status check_and_select(struct batch *batch,
 		return WIRE_BAD_OPERATION;
 	if (UNLIKELY(request->operation == WIRE_DESCRIBE) && request->count)
 		return select_ring_by_name(batch, datagram);
-	return select_ring(batch, request->ring_number) ? WIRE_OK : WIRE_UNKNOWN_RING;
+	return batch_select(batch, request->ring_number) ? WIRE_OK : WIRE_UNKNOWN_RING;
 }
 
 ALWAYS_INLINE bool is_request(struct responder *responder, const struct datagram *datagram)
@@ -293,13 +300,9 @@ size_t responder_answer(struct responder *responder, const struct catalog *catal
                         struct datagram *datagrams, size_t count, uint64_t now_ns)
 {
 	const struct datagram *end = datagrams + count;
-	struct batch batch; // set field by field, to spare clearing its requests
+	struct batch batch;
 
-	batch.responder = responder;
-	batch.catalog = catalog;
-	batch.now_ns = now_ns;
-	batch.view = NULL;
-	batch.hash_count = batch.request_count = batch.silenced = 0;
+	batch_open(&batch, responder, catalog, now_ns);
 	while (datagrams < end) {
 		accept_any(&batch, datagrams);
 		datagrams = accept_single_keys(&batch, datagrams + 1, end);

@@ -6,7 +6,7 @@
 #include <rte_ethdev.h>
 
 #include "dataplane/eal.h"
-#include "dataplane/queue.h"
+#include "dataplane/wide.h"
 
 enum {
 	POOL_SIZE = 255,
@@ -19,13 +19,24 @@ static struct rte_ring *inbound, *outbound;
 static struct rte_mempool *pool;
 static struct station station = {.mac = {{2, 0, 0, 0, 0, 1}}, .udp_port = RTE_BE16(WIRE_PORT)};
 static struct queue queue;
-static struct catalog catalog = {.count = 1};
+static struct catalog catalog;
+
+static void add_ring(unsigned replicas)
+{
+	struct snapshot snapshot = compiled(cluster_of_size(replicas, 6, 3), NULL);
+
+	snapshot.lineage = random_u64();
+	snapshot.record.epoch = 2;
+	snapshot.cluster.number = catalog.ring_numbers[catalog.count] = catalog.count;
+	catalog.views[catalog.count++] =
+		view_build(aligned_alloc(CACHE_LINE, view_memory_size(&snapshot)), &snapshot);
+	snapshot_free(&snapshot);
+}
 
 static int start_port(void **state)
 {
 	struct eal_request request = {
 		.arguments = (char *[]){"--no-huge"}, .argument_count = 1, .memory_mb = 32};
-	struct snapshot snapshot = compiled(cluster_of_size(3, 6, 3), NULL);
 	struct error error;
 
 	sched_getaffinity(0, sizeof(request.cpus), &request.cpus);
@@ -42,10 +53,8 @@ static int start_port(void **state)
 	assert_ok(prefix_list_parse(&station.addresses, "10.0.0.1/24", &error));
 	assert_ok(prefix_list_add_private(&station.allowed, &error));
 	queue_init_device(&queue, &station, port, 0, pool, true);
-	snapshot.record.epoch = 1;
-	catalog.views[0] =
-		view_build(aligned_alloc(CACHE_LINE, view_memory_size(&snapshot)), &snapshot);
-	snapshot_free(&snapshot);
+	for (unsigned i = 0; i < 4; i++)
+		add_ring((i + 2) % 4 + 1); // three replicas first
 	return 0;
 }
 
@@ -290,6 +299,93 @@ static void the_short_cut_takes_only_what_the_parser_would(void **state)
 	assert_true(taken > 20000);
 }
 
+// Answers a copy of the burst, and gives the replies end to end.
+static size_t answer_copy(struct rte_mbuf *const *burst, size_t count, bool is_wide,
+                          uint8_t *replies)
+{
+	const bool was_wide = queue.is_wide;
+	uint8_t *at = replies;
+	void *sent;
+
+	for (size_t i = 0; i < count; i++) {
+		struct rte_mbuf *copy = rte_pktmbuf_copy(burst[i], pool, 0, UINT32_MAX);
+
+		memset(rte_pktmbuf_mtod_offset(copy, uint8_t *, copy->data_len),
+		       is_wide ? 0x55 : 0xaa, 200);
+		rte_ring_enqueue(inbound, copy);
+	}
+	queue.is_wide = is_wide;
+	poll_once();
+	queue.is_wide = was_wide;
+	while (!rte_ring_dequeue(outbound, &sent)) {
+		at = mempcpy(at, rte_pktmbuf_mtod((struct rte_mbuf *)sent, void *),
+		             ((struct rte_mbuf *)sent)->pkt_len);
+		rte_pktmbuf_free(sent);
+	}
+	return at - replies;
+}
+
+static struct rte_mbuf *varied_request(uint16_t ring_number, bool is_damaged)
+{
+	struct rte_mbuf *mbuf = request(random_u64(), random_below(is_damaged ? 42 : 39));
+	struct wire_request *header = (struct wire_request *)(UDP(mbuf) + 1);
+	uint8_t *bytes = rte_pktmbuf_mtod(mbuf, uint8_t *);
+
+	memcpy(bytes + RTE_ETHER_ADDR_LEN, &(uint64_t){random_u64() << 1}, RTE_ETHER_ADDR_LEN);
+	IP(mbuf)->type_of_service = random_u64();
+	IP(mbuf)->packet_id = random_u64();
+	UDP(mbuf)->src_port = is_damaged ? random_below(4) : random_u64() | 1;
+	header->ring_number = ring_number;
+	header->epoch = random_below(4);
+	seal(mbuf);
+	if (is_damaged)
+		bytes[random_below(mbuf->data_len)] ^= 1 << random_below(8);
+	if (is_damaged && random_below(3))
+		seal(mbuf);
+	if (!random_below(8))
+		UDP(mbuf)->dgram_cksum = 0;
+	if (is_damaged && !random_below(8))
+		rte_pktmbuf_trim(mbuf, 1);
+	return mbuf;
+}
+
+static void eight_at_a_time_gives_the_bytes_and_counts_of_one_at_a_time(void **state)
+{
+	static uint8_t replies[2][BURST * 256];
+	struct rte_mbuf *burst[BURST];
+
+	if (!wide_is_supported()) {
+		print_message("This processor has no AVX-512, so there is one path only.\n");
+		return;
+	}
+	for (int round = 0; round < 20000; round++) {
+		const size_t count = 8 + random_below(round % 16 ? 12 : BURST - 7),
+			     damaged = random_below(2 * count);
+		const uint16_t ring_number = random_below(catalog.count);
+		const struct ring_counters *counters = &queue.responder.rings[ring_number];
+		uint64_t sizes[2], counted[2];
+
+		for (size_t i = 0; i < count; i++)
+			burst[i] = varied_request(ring_number, i == damaged);
+		for (int is_wide = 0; is_wide < 2; is_wide++) {
+			counted[is_wide] = counters->lookups + (counters->old_epoch_requests << 32);
+			sizes[is_wide] = answer_copy(burst, count, is_wide, replies[is_wide]);
+			counted[is_wide] -=
+				counters->lookups + (counters->old_epoch_requests << 32);
+		}
+		assert_int_equal(sizes[0], sizes[1]);
+		assert_memory_equal(replies[0], replies[1], sizes[0]);
+		assert_int_equal(counted[0], counted[1]);
+		rte_pktmbuf_free_bulk(burst, count);
+	}
+	// And it does take such bursts.
+	for (size_t i = 0; i < BURST; i++)
+		queue.mbufs[i] = varied_request(0, false);
+	assert_int_equal(wide_answer(&queue, BURST, &catalog, 0), BURST);
+	counter_add(&queue.received, BURST);
+	rte_pktmbuf_free_bulk(burst, rte_ring_dequeue_burst(outbound, (void **)burst, BURST, NULL));
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, check_the_books)
 
 int main(void)
@@ -304,6 +400,7 @@ int main(void)
 		TEST(the_device_s_word_on_a_checksum_is_taken),
 		TEST(with_offload_the_device_gets_what_it_needs),
 		TEST(the_short_cut_takes_only_what_the_parser_would),
+		TEST(eight_at_a_time_gives_the_bytes_and_counts_of_one_at_a_time),
 	};
 
 	return cmocka_run_group_tests(tests, start_port, NULL);

@@ -1,0 +1,259 @@
+// Eight frames are transposed, so that a vector holds the same word of each. Checks, checksums and
+// replies are then plain arithmetic on words, done once for all eight.
+#include "dataplane/wide.h"
+
+#include "engine/batch.h"
+
+bool wide_is_supported(void)
+{
+	return table_search_supported(SEARCH_AVX512);
+}
+
+#ifndef __x86_64__
+size_t wide_answer(struct queue *queue, size_t received, const struct catalog *catalog,
+                   uint64_t now_ns)
+{
+	(void)queue, (void)received, (void)catalog, (void)now_ns;
+	return 0;
+}
+#else
+#include <immintrin.h>
+
+#define WIDE \
+	__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2,bmi2,movbe," \
+	                      "popcnt")))
+
+enum {
+	LANES = 8,
+	// Words are counted from a frame's third byte, which puts every header on a word's edge.
+	WORDS_AT = 2,
+	PAYLOAD_AT = RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_udp_hdr),
+	TAIL_AT = WORDS_AT + 64, // the rest of the request's header, and its key
+	BODY_AT = PAYLOAD_AT + WIRE_HEADER_SIZE,
+	LONGEST_FRAME = TAIL_AT + 64,
+};
+
+enum word {
+	MACS,      // the destination's last four bytes, and the source's first four
+	IP_START,  // the source's last two, the frame's type, version, class and length
+	IP_MIDDLE, // id, fragment, TTL, protocol and checksum
+	ADDRESSES,
+	UDP,
+	MAGIC, // with version, operation and flags
+	ID,    // with ring and count
+	EPOCH,
+};
+
+typedef uint64_t words __attribute__((vector_size(8 * LANES)));
+
+struct group {
+	words head[LANES]; // by enum word
+	uint8_t *frames[LANES];
+};
+
+WIDE static inline void transpose(words m[LANES])
+{
+	__m512i pairs[LANES], fours[LANES];
+
+	for (int i = 0; i < LANES; i += 2) {
+		pairs[i] = _mm512_unpacklo_epi64((__m512i)m[i], (__m512i)m[i + 1]);
+		pairs[i + 1] = _mm512_unpackhi_epi64((__m512i)m[i], (__m512i)m[i + 1]);
+	}
+	for (int n = 0; n < LANES / 2; n++) {
+		const int i = n / 2 * 4 + n % 2;
+
+		fours[i] = _mm512_shuffle_i64x2(pairs[i], pairs[i + 2], 0x88);
+		fours[i + 2] = _mm512_shuffle_i64x2(pairs[i], pairs[i + 2], 0xdd);
+	}
+	for (int i = 0; i < LANES / 2; i++) {
+		m[i] = (words)_mm512_shuffle_i64x2(fours[i], fours[i + 4], 0x88);
+		m[i + 4] = (words)_mm512_shuffle_i64x2(fours[i], fours[i + 4], 0xdd);
+	}
+}
+
+// To a checksum, the same as the word, but with room for carries.
+WIDE static inline words halved(words word)
+{
+	return (word & UINT32_MAX) + (word >> 32);
+}
+
+// For a sum below 2^40.
+WIDE static inline words folded(words sum)
+{
+	for (int i = 0; i < 3; i++)
+		sum = (sum & 0xffff) + (sum >> 16);
+	return sum;
+}
+
+WIDE static inline __mmask8 nonzero(words word)
+{
+	return _mm512_test_epi64_mask((__m512i)word, (__m512i)word);
+}
+
+// Takes the frame's first two lines, and hashes its key. False if it is not for this path.
+WIDE static inline bool load_frame(struct parser *parser, const struct view *view,
+                                   const struct rte_mbuf *mbuf, const uint8_t *frame, words *head,
+                                   words *tail, uint64_t *hash)
+{
+	const size_t size =
+		RTE_ETHER_HDR_LEN + __builtin_bswap16(load_u16(frame + RTE_ETHER_HDR_LEN + 2));
+	const size_t key_size = load_u16(frame + BODY_AT);
+	const uint64_t pair = load_u64(frame + WORDS_AT + 8 * ADDRESSES);
+
+	if (UNLIKELY(size > LONGEST_FRAME) || UNLIKELY(size > mbuf->data_len) ||
+	    UNLIKELY(BODY_AT + 2 + key_size > size) || UNLIKELY(mbuf->nb_segs != 1) ||
+	    UNLIKELY(mbuf->ol_flags & (RTE_MBUF_F_RX_VLAN_STRIPPED | RTE_MBUF_F_RX_L4_CKSUM_BAD)) ||
+	    UNLIKELY(*parser_slot(parser, pair) != pair))
+		return false;
+	*head = (words)_mm512_loadu_si512(frame + WORDS_AT);
+	*tail = halved((words)_mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, size - TAIL_AT),
+	                                              frame + TAIL_AT));
+	*hash = hasher_hash(&view->hasher, frame + BODY_AT + 2, key_size);
+	table_prefetch(&view->table, *hash);
+	return true;
+}
+
+// What parse_common() and the responder would check.
+WIDE static inline bool all_are_sound(const words head[LANES], const words tail[LANES],
+                                      const struct view *view, rte_be16_t udp_port)
+{
+	const struct wire_request wanted = wire_request_header(WIRE_KEYS, view->ring_number);
+	const words udp_size =
+		(head[IP_START] >> 56) - sizeof(struct rte_ipv4_hdr); // the length is under 256
+	words udp_sum = (udp_size + IPPROTO_UDP) << 8, wrong;
+
+	for (int i = 0; i < LANES; i++)
+		udp_sum += i < ADDRESSES ? tail[i] : tail[i] + halved(head[i]);
+	wrong = head[MACS] & (uint64_t)RTE_ETHER_GROUP_ADDR << 32;
+	wrong |= (head[IP_START] >> 16 & 0xffffff) ^
+	         RTE_BE32(RTE_ETHER_TYPE_IPV4 << 16 | RTE_IPV4_VHL_DEF << 8);
+	wrong |= (head[IP_MIDDLE] >> 16 & RTE_BE32(IPV4_FRAGMENT_BITS << 16 | 0xff)) ^
+	         RTE_BE32(IPPROTO_UDP);
+	wrong |=
+		folded((head[IP_START] >> 32) + halved(head[IP_MIDDLE]) + halved(head[ADDRESSES])) ^
+		0xffff;
+	wrong |= (head[UDP] >> 16 & UINT32_MAX) ^ (udp_port | udp_size << 24);
+	wrong |=
+		(udp_size - (sizeof(struct rte_udp_hdr) + WIRE_HEADER_SIZE) - view->row_size) >> 63;
+	wrong |= head[MAGIC] ^ load_u64(&wanted);
+	wrong |= head[ID] >> 32 ^ (view->ring_number | 1 << 16);
+	return !(nonzero(wrong) | (nonzero(folded(udp_sum) ^ 0xffff) & nonzero(head[UDP] >> 48))) &&
+	       nonzero(head[UDP] & 0xffff) == 0xff;
+}
+
+WIDE static inline bool load_group(struct queue *queue, const struct view *view,
+                                   struct rte_mbuf *const *mbufs, struct group *group,
+                                   uint64_t *hashes)
+{
+	words head[LANES], tail[LANES];
+
+#pragma GCC unroll 8
+	for (int i = 0; i < LANES; i++) {
+		group->frames[i] = rte_pktmbuf_mtod(mbufs[i], uint8_t *);
+		if (!load_frame(&queue->parser, view, mbufs[i], group->frames[i], &head[i],
+		                &tail[i], &hashes[i]))
+			return false;
+	}
+	transpose(head);
+	transpose(tail);
+	for (int i = 0; i < LANES; i++)
+		group->head[i] = head[i];
+	return all_are_sound(head, tail, view, queue->station->udp_port);
+}
+
+// What write_header() and turn_udp() would write. Returns how many came from an older epoch.
+WIDE static inline unsigned turn_group(const struct group *group, const struct wire_reply *header,
+                                       const uint8_t *rows, uint64_t own_mac)
+{
+	const words *asked = group->head;
+	const uint8_t *header_tail = (const uint8_t *)header + (TAIL_AT - PAYLOAD_AT);
+	const uint64_t udp_size = sizeof(struct rte_udp_hdr) + WIRE_HEADER_SIZE + header->room;
+	const words row = (words)_mm512_maskz_expandloadu_epi8(
+		0x0101010101010101 * _bzhi_u64(0xff, header->room), rows);
+	const words is_told = (words)(asked[EPOCH] != 0),
+		    is_older = is_told & (words)(asked[EPOCH] < header->epoch);
+	const words flags = (is_older & WIRE_CLIENT_OLDER) |
+	                    ((words)(asked[EPOCH] > header->epoch) & WIRE_CLIENT_NEWER);
+	words reply[LANES] = {
+		[MACS] = asked[MACS] >> 48 | (asked[IP_START] & 0xffff) << 16 | own_mac << 32,
+		[IP_START] = (asked[IP_START] & (uint64_t)(0xffffffff ^ RTE_IPV4_HDR_ECN_MASK << 24)
+	                                                << 16) |
+	                     own_mac >> 32 | (sizeof(struct rte_ipv4_hdr) + udp_size) << 56,
+		[IP_MIDDLE] = (words){0} + (RTE_BE32(RTE_IPV4_HDR_DF_FLAG) |
+	                                    (uint64_t)(REPLY_TTL | IPPROTO_UDP << 8) << 32),
+		[ADDRESSES] = asked[ADDRESSES] << 32 | asked[ADDRESSES] >> 32,
+		[UDP] = (asked[UDP] >> 16 & 0xffff) | (asked[UDP] & 0xffff) << 16 | udp_size << 40,
+		[MAGIC] = asked[MAGIC] | (uint64_t)WIRE_REPLY << 40 | flags << 48,
+		[ID] = asked[ID],
+		[EPOCH] = (words){0} + header->epoch,
+	};
+	words udp_sum =
+		halved(row) + checksum_fold(checksum_add_bytes((udp_size + IPPROTO_UDP) << 8,
+	                                                       header_tail, BODY_AT - TAIL_AT));
+
+	for (int i = ADDRESSES; i < LANES; i++)
+		udp_sum += halved(reply[i]);
+	udp_sum = folded(udp_sum);
+	reply[UDP] |= (~udp_sum | (words)(udp_sum == 0xffff)) << 48; // never zero
+	reply[IP_MIDDLE] |= ~folded((reply[IP_START] >> 32) + halved(reply[IP_MIDDLE]) +
+	                            halved(reply[ADDRESSES]))
+	                    << 48;
+	transpose(reply);
+#pragma GCC unroll 8
+	for (int i = 0; i < LANES; i++) {
+		uint8_t *frame = group->frames[i];
+
+		memcpy(frame, frame + RTE_ETHER_ADDR_LEN, WORDS_AT);
+		memcpy(frame + WORDS_AT, &reply[i], sizeof(reply[i]));
+		memcpy(frame + TAIL_AT, header_tail, BODY_AT - TAIL_AT);
+		memcpy(frame + BODY_AT, rows + i * header->room,
+		       8); // any excess lies past the frame's end
+	}
+	return __builtin_popcount(nonzero(is_older));
+}
+
+WIDE __attribute__((flatten)) size_t wide_answer(struct queue *queue, size_t received,
+                                                 const struct catalog *catalog, uint64_t now_ns)
+{
+	const struct rte_mbuf *first = queue->mbufs[0];
+	const struct wire_request *request =
+		rte_pktmbuf_mtod_offset(first, const struct wire_request *, PAYLOAD_AT);
+	struct group groups[BURST / LANES];
+	struct batch batch;
+
+	if (received < LANES || first->data_len <= BODY_AT || first->data_len > LONGEST_FRAME ||
+	    queue->station->vlan || queue->responder.sampler.keeps_keys)
+		return 0;
+	batch_open(&batch, &queue->responder, catalog, now_ns);
+	if (!batch_select(&batch, request->ring_number) || batch.view->has_second ||
+	    batch.view->row_size > 8)
+		return 0;
+	size_t count = 0, from_old_epochs = 0;
+
+	while (count + LANES <= received &&
+	       load_group(queue, batch.view, queue->mbufs + count, &groups[count / LANES],
+	                  queue->responder.hashes + count))
+		count += LANES;
+	if (!count)
+		return 0;
+	batch.hash_count = count;
+	batch_find(&batch);
+
+	const struct wire_reply header = batch.header;
+	const uint64_t own_mac = load_u64(&queue->station->mac) << 16 >> 16;
+
+	for (size_t i = 0; i < count; i += LANES)
+		from_old_epochs += turn_group(&groups[i / LANES], &header,
+		                              queue->responder.rows + i * header.room, own_mac);
+	for (size_t i = 0; i < count; i++) {
+		struct rte_mbuf *mbuf = queue->mbufs[i];
+
+		mbuf->pkt_len = mbuf->data_len = BODY_AT + header.room;
+	}
+	counter_add(&batch.counters->lookups, count);
+	counter_add(&batch.counters->old_epoch_requests, from_old_epochs);
+	counter_add(&queue->responder.replies[WIRE_OK], count);
+	queue_send(queue, queue->mbufs, count);
+	return count;
+}
+#endif
