@@ -28,7 +28,6 @@ dataplane_library = static_library(
   'forward/forward.c',
   'forward/match.c',
   'forward/routes.c',
-  '../engine/prefix.c',
   'neighbour.c',
   'parse.c',
   'port.c',

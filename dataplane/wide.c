@@ -90,10 +90,9 @@ WIDE static inline __mmask8 nonzero(words word)
 	return _mm512_test_epi64_mask((__m512i)word, (__m512i)word);
 }
 
-// Takes the frame's first two lines, and hashes its key. False if it is not for this path.
-WIDE static inline bool load_frame(struct parser *parser, const struct view *view,
-                                   const struct rte_mbuf *mbuf, const uint8_t *frame, words *head,
-                                   words *tail, uint64_t *hash)
+// Takes the frame's first two lines, and finds its key. False if it is not for this path.
+WIDE static inline bool load_frame(struct parser *parser, const struct rte_mbuf *mbuf,
+                                   const uint8_t *frame, words *head, words *tail, struct key *key)
 {
 	const size_t size =
 		RTE_ETHER_HDR_LEN + __builtin_bswap16(load_u16(frame + RTE_ETHER_HDR_LEN + 2));
@@ -108,8 +107,7 @@ WIDE static inline bool load_frame(struct parser *parser, const struct view *vie
 	*head = (words)_mm512_loadu_si512(frame + WORDS_AT);
 	*tail = halved((words)_mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, size - TAIL_AT),
 	                                              frame + TAIL_AT));
-	*hash = hasher_hash(&view->hasher, frame + BODY_AT + 2, key_size);
-	table_prefetch(&view->table, *hash);
+	*key = (struct key){frame + BODY_AT + 2, key_size};
 	return true;
 }
 
@@ -143,15 +141,15 @@ WIDE static inline bool all_are_sound(const words head[LANES], const words tail[
 
 WIDE static inline bool load_group(struct queue *queue, const struct view *view,
                                    struct rte_mbuf *const *mbufs, struct group *group,
-                                   uint64_t *hashes)
+                                   struct key *keys)
 {
 	words head[LANES], tail[LANES];
 
 #pragma GCC unroll 8
 	for (int i = 0; i < LANES; i++) {
 		group->frames[i] = rte_pktmbuf_mtod(mbufs[i], uint8_t *);
-		if (!load_frame(&queue->parser, view, mbufs[i], group->frames[i], &head[i],
-		                &tail[i], &hashes[i]))
+		if (!load_frame(&queue->parser, mbufs[i], group->frames[i], &head[i], &tail[i],
+		                &keys[i]))
 			return false;
 	}
 	transpose(head);
@@ -219,6 +217,7 @@ WIDE __attribute__((flatten)) size_t wide_answer(struct queue *queue, size_t rec
 	const struct wire_request *request =
 		rte_pktmbuf_mtod_offset(first, const struct wire_request *, PAYLOAD_AT);
 	struct group groups[BURST / LANES];
+	struct key keys[BURST];
 	struct batch batch;
 
 	if (received < LANES || first->data_len <= BODY_AT || first->data_len > LONGEST_FRAME ||
@@ -230,12 +229,12 @@ WIDE __attribute__((flatten)) size_t wide_answer(struct queue *queue, size_t rec
 		return 0;
 	size_t count = 0, from_old_epochs = 0;
 
-	while (count + LANES <= received &&
-	       load_group(queue, batch.view, queue->mbufs + count, &groups[count / LANES],
-	                  queue->responder.hashes + count))
+	while (count + LANES <= received && load_group(queue, batch.view, queue->mbufs + count,
+	                                               &groups[count / LANES], keys + count))
 		count += LANES;
 	if (!count)
 		return 0;
+	hasher_hash_batch(&batch.view->hasher, keys, count, queue->responder.hashes);
 	batch.hash_count = count;
 	batch_find(&batch);
 

@@ -7,6 +7,7 @@ engine_library = static_library(
   'hash_md5.c',
   'hot.c',
   'pages.c',
+  'prefix.c',
   'replies.c',
   'responder.c',
   'roster.c',

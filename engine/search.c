@@ -183,8 +183,10 @@ AVX2 static inline unsigned probe_avx2(const struct tree *tree, int16_t suffix)
 	const __m256i high = _mm256_load_si256((const __m256i *)tree + 1);
 	const unsigned below = _mm256_movemask_epi8(
 		_mm256_packs_epi16(_mm256_cmpgt_epi16(key, low), _mm256_cmpgt_epi16(key, high)));
-	const unsigned tied = _mm256_movemask_epi8(
-		_mm256_or_si256(_mm256_cmpeq_epi16(key, low), _mm256_cmpeq_epi16(key, high)));
+	const unsigned equal = _mm256_movemask_epi8(
+		_mm256_packs_epi16(_mm256_cmpeq_epi16(key, low), _mm256_cmpeq_epi16(key, high)));
+	// Not with first_rank, whose upper half is often the very suffix of a narrow hash.
+	const unsigned tied = equal & ((1U << TREE_SLOTS) - 1);
 
 	return UNLIKELY(tied) ? TREE_SLOTS : __builtin_popcount(below & ((1U << TREE_SLOTS) - 1));
 }
@@ -193,9 +195,9 @@ AVX512 static inline unsigned probe_avx512(const struct tree *tree, int16_t suff
 {
 	const __m512i key = _mm512_set1_epi16(suffix), nodes = _mm512_load_si512(tree);
 	const unsigned below = _mm512_mask_cmplt_epi16_mask((1U << TREE_SLOTS) - 1, nodes, key);
+	const unsigned tied = _mm512_mask_cmpeq_epi16_mask((1U << TREE_SLOTS) - 1, nodes, key);
 
-	return UNLIKELY(_mm512_cmpeq_epi16_mask(nodes, key)) ? TREE_SLOTS
-	                                                     : __builtin_popcount(below);
+	return UNLIKELY(tied) ? TREE_SLOTS : __builtin_popcount(below);
 }
 
 DEFINE_SEARCH(avx2, AVX2)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "snapshot/snapshot.h"
+#include "snapshot/services.h"
 
 const char *const strategy_names[] = {"ring",      "balanced",     "rendezvous", "jump",
                                       "maglev",    "libmemcached", "twemproxy",  "nginx",
@@ -40,6 +40,9 @@ void cluster_free(struct cluster *cluster)
 	free(cluster->nodes);
 	cluster->nodes = NULL;
 	cluster->node_count = 0;
+	free(cluster->services);
+	cluster->services = NULL;
+	cluster->service_count = 0;
 	if (cluster->assignment)
 		snapshot_free(cluster->assignment);
 	free(cluster->assignment);
@@ -68,11 +71,15 @@ bool cluster_copy(struct cluster *copy, const struct cluster *cluster, struct er
 	*copy = *cluster;
 	copy->nodes = NULL;
 	copy->node_count = 0;
+	copy->services = NULL;
+	copy->service_count = 0;
 	copy->assignment = NULL;
 	bool ok = !cluster->assignment || copy_assignment(copy, cluster->assignment, error);
 
 	for (uint32_t i = 0; ok && i < cluster->node_count; i++)
 		ok = cluster_add_node(copy, &cluster->nodes[i], error);
+	for (uint32_t i = 0; ok && i < cluster->service_count; i++)
+		ok = cluster_add_service(copy, &cluster->services[i], error);
 	if (!ok)
 		cluster_free(copy);
 	return ok;
@@ -236,7 +243,7 @@ bool cluster_finish(struct cluster *cluster, uint32_t *line, struct error *error
 			            without->id, with->id);
 		}
 	}
-	return true;
+	return cluster_check_services(cluster, line, error);
 }
 
 const struct node *cluster_find_node(const struct cluster *cluster, const char *id)

@@ -3,6 +3,7 @@
 
 #include "engine/error.h"
 #include "engine/hash.h"
+#include "engine/service.h"
 
 // The numbers of these three are stored in snapshots.
 enum strategy {
@@ -77,6 +78,8 @@ struct cluster {
 	uint32_t safety_window_ms, grace_ms;
 	struct node *nodes; // in order of id, bytewise, after cluster_finish()
 	uint32_t node_count, last_position;
+	struct service *services;
+	uint32_t service_count;
 	// The table that its file gave, or NULL. Only ranges, ids and numbers are set. Not stored.
 	struct snapshot *assignment;
 };

@@ -9,6 +9,7 @@ snapshot_library = static_library(
   'manifest_notes.c',
   'publish.c',
   'sections.c',
+  'services.c',
   'snapshot.c',
   'state.c',
   'state_sections.c',

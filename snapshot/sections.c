@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "snapshot/services.h"
+
 // Rises if a strategy ever places keys differently, so that two versions cannot disagree unseen.
 enum {
 	PLACEMENT_VERSION = 1
@@ -274,6 +276,7 @@ const struct section sections[] = {
 	{"PART", true, has_partitions, write_partitions, read_partitions},
 	{"ORDR", true, has_order, write_order, read_order},
 	{"IMPT", true, is_imported, write_traits, read_traits},
+	{"SRVC", true, services_are_needed, services_write, services_read},
 	{"TABL", true, NULL, write_table, read_table},
 };
 const size_t section_count = COUNT_OF(sections);

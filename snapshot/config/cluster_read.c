@@ -2,7 +2,7 @@
 
 #include "snapshot/config/cluster_assignment.h"
 #include "snapshot/config/cluster_file.h"
-#include "snapshot/config/document.h"
+#include "snapshot/config/cluster_services.h"
 #include "snapshot/config/text.h"
 #include "snapshot/placement/placement.h"
 
@@ -12,11 +12,12 @@ static const char *const node_keys[] = {"id", "address", "zone", "weight", "down
 
 enum setting {
 	NAME, NUMBER, REPLICAS, STRATEGY, VNODES, PARTITIONS, HASH, SEED, HASH_TAG,
-	CHANGES, ON_FAILURE, SAFETY_WINDOW, GRACE, NODES, ASSIGNMENT, REPLICATION,
+	CHANGES, ON_FAILURE, SAFETY_WINDOW, GRACE, NODES, ASSIGNMENT, REPLICATION, SERVICES,
 };
 static const char *const setting_keys[] = {
 	"name", "number", "replicas", "strategy", "vnodes", "partitions", "hash", "seed", "hash_tag",
-	"changes", "on_failure", "safety_window", "grace", "nodes", "assignment", "replication", NULL,
+	"changes", "on_failure", "safety_window", "grace", "nodes", "assignment", "replication",
+	"services", NULL,
 };
 // clang-format on
 
@@ -94,16 +95,6 @@ static bool read_node(struct document *document, void *cluster)
 	return ok;
 }
 
-static bool to_u32(const char *text, uint32_t min, uint32_t max, uint32_t *field,
-                   struct error *error)
-{
-	uint64_t value;
-	const bool ok = text_to_integer(text, min, max, &value, error);
-
-	*field = (uint32_t)value;
-	return ok;
-}
-
 static bool to_hash_function(const char *text, uint8_t *function, struct error *error)
 {
 	const char *names[HASH_FUNCTION_END] = {0};
@@ -132,15 +123,15 @@ static bool set(struct cluster *cluster, enum setting setting, const char *text,
 {
 	switch (setting) {
 	case NUMBER:
-		return to_u32(text, 0, UINT16_MAX, &cluster->number, error);
+		return text_to_u32(text, 0, UINT16_MAX, &cluster->number, error);
 	case REPLICAS:
-		return to_u32(text, 1, MAX_REPLICAS, &cluster->replicas, error);
+		return text_to_u32(text, 1, MAX_REPLICAS, &cluster->replicas, error);
 	case STRATEGY:
 		return text_to_choice(text, strategy_names, &cluster->strategy, error);
 	case VNODES:
-		return to_u32(text, 1, MAX_TOKENS, &cluster->vnodes, error);
+		return text_to_u32(text, 1, MAX_TOKENS, &cluster->vnodes, error);
 	case PARTITIONS:
-		return to_u32(text, 1, MAX_PARTITIONS, &cluster->partitions, error);
+		return text_to_u32(text, 1, MAX_PARTITIONS, &cluster->partitions, error);
 	case HASH:
 		return to_hash_function(text, &cluster->hasher.function, error);
 	case SEED:
@@ -163,6 +154,7 @@ static bool set(struct cluster *cluster, enum setting setting, const char *text,
 	case NAME:
 	case NODES:
 	case ASSIGNMENT:
+	case SERVICES:
 		break;
 	}
 	return true;
@@ -180,6 +172,8 @@ static bool read_setting(struct document *document, const char *key, struct posi
 		return false;
 	if (setting == NODES)
 		return document_list(document, key, read_node, reading->cluster);
+	if (setting == SERVICES)
+		return document_list(document, key, service_read, reading->cluster);
 	if (setting == ASSIGNMENT)
 		return assignment_read(document, reading->cluster);
 	if (!document_scalar(document, key, &text))

@@ -4,6 +4,7 @@
 
 #include "snapshot/config/cluster_assignment.h"
 #include "snapshot/config/cluster_file.h"
+#include "snapshot/config/cluster_services.h"
 #include "snapshot/config/text.h"
 
 static const char *unless_empty(const char *text)
@@ -60,7 +61,7 @@ json_t *cluster_file_of(const struct snapshot *snapshot)
 	char window[NUMBER_TEXT_SIZE], grace[NUMBER_TEXT_SIZE];
 
 	// clang-format off
-	json_t *file = json_pack("{ss si si ss* ss si si ss so ss* ss ss ss ss so}",
+	json_t *file = json_pack("{ss si si ss* ss si si ss so ss* ss ss ss ss so* so}",
 		"name", cluster->name,
 		"number", cluster->number,
 		"replicas", cluster->replicas,
@@ -75,6 +76,7 @@ json_t *cluster_file_of(const struct snapshot *snapshot)
 		"on_failure", on_failure_names[cluster->on_failure],
 		"safety_window", text_of_duration(window, cluster->safety_window_ms),
 		"grace", text_of_duration(grace, cluster->grace_ms),
+		"services", services_of(cluster),
 		"nodes", nodes_of(cluster));
 	// clang-format on
 

@@ -2,6 +2,7 @@ config_library = static_library(
   'config',
   'cluster_assignment.c',
   'cluster_read.c',
+  'cluster_services.c',
   'cluster_write.c',
   'document.c',
   'import/cassandra.c',

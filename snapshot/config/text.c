@@ -29,6 +29,15 @@ bool text_to_integer(const char *text, uint64_t min, uint64_t max, uint64_t *val
 	return true;
 }
 
+bool text_to_u32(const char *text, uint32_t min, uint32_t max, uint32_t *field, struct error *error)
+{
+	uint64_t value;
+	const bool ok = text_to_integer(text, min, max, &value, error);
+
+	*field = (uint32_t)value;
+	return ok;
+}
+
 // Returns where the number ends, or NULL. strtod() alone would take "nan" and "0x1p3".
 static const char *read_real(const char *text, double *value)
 {
