@@ -1,0 +1,1 @@
+unit_tests += {'health/judge': [control], 'health/warden': [control]}
