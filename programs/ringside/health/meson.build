@@ -1,0 +1,1 @@
+ringside_sources += files('list.c', 'node.c', 'probe.c')
