@@ -19,6 +19,10 @@
 // Only writers may open it, so that one who can merely read the store cannot hold them up.
 #define LOCK_NAME ".lock"
 
+enum {
+	LOCK_WAIT_SECONDS = 10
+};
+
 struct directory {
 	struct store store;
 	int inotify_fd;
@@ -122,6 +126,24 @@ static bool replace_file(struct store *store, const char *name, const struct byt
 	return ok;
 }
 
+// A writer that is stopped keeps the lock, and that must not hang the others without a word.
+static bool take_lock(int lock, const char *path, struct error *error)
+{
+	const uint64_t deadline_ns = clock_now_ns() + LOCK_WAIT_SECONDS * NS_PER_SECOND;
+
+	while (flock(lock, LOCK_EX | LOCK_NB)) {
+		if (errno != EWOULDBLOCK)
+			return fail(error, "cannot lock %s: %m", path);
+		if (clock_now_ns() > deadline_ns)
+			return fail_as(error, ERROR_TIMED_OUT,
+			               "%s has been locked for %d s; is a writer stopped? "
+			               "`lslocks` names it",
+			               path, LOCK_WAIT_SECONDS);
+		usleep(500);
+	}
+	return true;
+}
+
 static bool directory_swap(struct store *store, const char *name, const struct bytes *expected,
                            const struct bytes *value, struct error *error)
 {
@@ -134,8 +156,7 @@ static bool directory_swap(struct store *store, const char *name, const struct b
 
 	if (lock < 0)
 		return fail(error, "cannot write to %s: %m", store->location);
-	const bool ok = (!flock(lock, LOCK_EX) || fail(error, "cannot lock %s: %m", path)) &&
-	                check_holds(store, name, expected, error) &&
+	const bool ok = take_lock(lock, path, error) && check_holds(store, name, expected, error) &&
 	                replace_file(store, name, value, error);
 
 	close(lock);

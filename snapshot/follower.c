@@ -55,19 +55,27 @@ static void set_validity(struct follower *follower, struct followed_ring *ring, 
 	follower->hooks.set_validity(follower->hooks.context, ring - follower->rings, until_ns);
 }
 
+static bool word_refusal(const struct followed_ring *ring, struct error *error)
+{
+	const struct error cause = *error;
+
+	return fail_as(error, ERROR_REFUSED,
+	               "ring %s: snapshot refused: %s; still serving epoch %" PRIu64,
+	               ring->served.name, cause.text, ring->served.epoch);
+}
+
 // The store says that what is being served is not the present, so its answers stop being valid.
 static bool refuse(struct follower *follower, struct followed_ring *ring, enum refusal refusal,
                    struct error *error)
 {
-	const struct error cause = *error;
-
 	set_validity(follower, ring, 0);
-	if (cause.kind == ERROR_TIMED_OUT)
+	if (error->kind == ERROR_TIMED_OUT)
 		return complain_of_store(follower, error);
 	ring->refusal = refusal;
 	ring->refused_checksum = 0;
-	fail_as(error, ERROR_REFUSED, "ring %s: snapshot refused: %s; still serving epoch %" PRIu64,
-	        ring->served.name, cause.text, ring->served.epoch);
+	snprintf(ring->cause, sizeof(ring->cause), "%.*s", (int)sizeof(ring->cause) - 1,
+	         error->text);
+	word_refusal(ring, error);
 	return complain(follower, &ring->trouble, &follower->refusals[refusal], error);
 }
 
@@ -169,11 +177,10 @@ static bool follow_ring(struct follower *follower, uint32_t slot, const struct r
 		return refuse(follower, ring, REFUSAL_REMOVED, error);
 	if (entry->epoch != ring->served.epoch || entry->checksum != ring->served.checksum) {
 		// Its history cannot change, so a fleet need not fetch it again at every poll.
-		if (ring->trouble && ring->refused_checksum == entry->checksum)
-			return fail_as(
-				error, ERROR_REFUSED,
-				"ring %s: snapshot refused as %s; still serving epoch %" PRIu64,
-				entry->name, refusal_names[ring->refusal], ring->served.epoch);
+		if (ring->trouble && ring->refused_checksum == entry->checksum) {
+			fail(error, "%s", ring->cause);
+			return word_refusal(ring, error);
+		}
 		const enum refusal refusal = advance(follower, slot, entry, reading, error);
 
 		if (refusal != REFUSAL_COUNT)

@@ -36,6 +36,7 @@ struct followed_ring {
 	uint64_t trouble;          // a digest of what was last reported, or 0 when all is well
 	enum refusal refusal;      // while there is trouble
 	uint64_t refused_checksum; // of an entry that can never succeed this one, or 0
+	char cause[96];            // of refusing that
 };
 
 struct follower {

@@ -223,6 +223,25 @@ bool store_load_current(struct store *store, const char *name, struct snapshot *
 	return entry && store_load(store, entry, snapshot, error);
 }
 
+bool store_keeps_epoch(const struct snapshot *current, uint64_t epoch)
+{
+	const struct epoch_record *next = &current->record;
+	unsigned placements = 0;
+
+	if (current->record.epoch - epoch < KEPT_SNAPSHOTS)
+		return true;
+	for (uint32_t i = current->history_count; i-- > 0 && placements < KEPT_PLACEMENTS;) {
+		const struct epoch_record *record = &current->history[i];
+		const bool was_replaced = next->moved_ppm || next->node_count != record->node_count;
+
+		if (record->epoch == epoch)
+			return was_replaced;
+		placements += was_replaced;
+		next = record;
+	}
+	return false;
+}
+
 bool store_load_epoch(struct store *store, const struct snapshot *current, uint64_t epoch,
                       struct snapshot *snapshot, struct error *error)
 {
@@ -233,7 +252,7 @@ bool store_load_epoch(struct store *store, const struct snapshot *current, uint6
 	if (!epoch || epoch > current->record.epoch)
 		return fail(error, "ring %s has no epoch %" PRIu64 "; it is at epoch %" PRIu64,
 		            current->cluster.name, epoch, current->record.epoch);
-	if (!record || current->record.epoch - epoch >= KEPT_SNAPSHOTS)
+	if (!record || !store_keeps_epoch(current, epoch))
 		return fail(error, "epoch %" PRIu64 " is no longer kept; a store keeps the last %d",
 		            epoch, KEPT_SNAPSHOTS);
 	entry.checksum = record->checksum;

@@ -5,9 +5,12 @@
 
 #include "snapshot/store.h"
 
+// Of each ring. Health marks and transitions use up epochs, so the last epochs of some earlier
+// placements are kept besides, to roll back to.
 enum {
-	KEPT_SNAPSHOTS = 100
-}; // of each ring; older ones are removed
+	KEPT_SNAPSHOTS = 100,
+	KEPT_PLACEMENTS = 10,
+};
 
 struct manifest_entry {
 	char name[MAX_NAME_BYTES + 1];
@@ -41,6 +44,9 @@ bool store_load_file(struct store *store, const struct manifest_entry *entry,
 // Reads the manifest, finds the ring and loads it. ERROR_NOT_FOUND if it was never published.
 bool store_load_current(struct store *store, const char *name, struct snapshot *snapshot,
                         struct error *error);
+
+// Whether a store whose newest epoch is `current` still has that one.
+bool store_keeps_epoch(const struct snapshot *current, uint64_t epoch);
 
 // Loads an epoch that `current` remembers, if it is still kept.
 bool store_load_epoch(struct store *store, const struct snapshot *current, uint64_t epoch,

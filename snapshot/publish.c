@@ -107,7 +107,7 @@ static void remove_if_old(void *context, const char *name)
 
 	if (snapshot_name_parse(name, &entry) && entry.number == newest->cluster.number &&
 	    entry.epoch < newest->record.epoch &&
-	    (newest->record.epoch - entry.epoch >= KEPT_SNAPSHOTS ||
+	    (!store_keeps_epoch(newest, entry.epoch) ||
 	     !snapshot_descends_from(newest, entry.epoch, entry.checksum)))
 		pruning->store->methods->remove(pruning->store, name);
 }

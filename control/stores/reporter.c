@@ -40,6 +40,7 @@ static void *send_reports(void *context)
 	struct reporter *reporter = context;
 	struct store *store = reporter->store;
 	struct error error = {0};
+	bool has_pruned = false;
 
 	pthread_mutex_lock(&reporter->lock);
 	while (reporter->unsent || !reporter->is_stopping) {
@@ -56,6 +57,9 @@ static void *send_reports(void *context)
 		                            &(struct bytes){(uint8_t *)text, strlen(text)}, &error);
 
 		free(text);
+		if (ok && !has_pruned)
+			reports_prune(store);
+		has_pruned |= ok;
 		pthread_mutex_lock(&reporter->lock);
 		reporter->is_failing = !ok;
 		reporter->failure = error;

@@ -8,6 +8,7 @@
 enum {
 	LATE_MS = 500, // what a report may take, and clocks may differ by
 	GONE_INTERVALS = 60,
+	FORGOTTEN_SECONDS = 7 * 24 * 3600,
 };
 
 struct listing {
@@ -113,4 +114,40 @@ json_t *reports_read(struct store *store, const struct manifest *manifest, struc
 		return reports;
 	json_decref(reports);
 	return NULL;
+}
+
+bool reports_forget(struct store *store, const char *follower, struct error *error)
+{
+	char name[REPORT_NAME_SIZE];
+	struct bytes before, after = {0};
+
+	report_name_format(name, follower);
+	if (!store_get_optional(store, name, &before, error))
+		return false;
+	if (!before.data)
+		return fail(error, "no follower is called \"%s\"; see `ringside status`", follower);
+	store->methods->remove(store, name);
+	const bool ok =
+		store_get_optional(store, name, &after, error) &&
+		(!after.data ||
+	         fail(error, "%s is still running, or the store cannot be written", follower));
+
+	free(before.data);
+	free(after.data);
+	return ok;
+}
+
+void reports_prune(struct store *store)
+{
+	struct error ignored; // the next follower to start tries again
+	json_t *reports = reports_read(store, &(struct manifest){0}, &ignored);
+
+	for (size_t i = 0; i < json_array_size(reports); i++) {
+		const json_t *report = json_array_get(reports, i);
+
+		if (json_number_value(json_object_get(report, "silent_seconds")) >
+		    FORGOTTEN_SECONDS)
+			reports_forget(store, name_of(report), &ignored);
+	}
+	json_decref(reports);
 }

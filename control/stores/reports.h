@@ -33,5 +33,11 @@ bool reporter_stop(struct reporter *reporter);
 // "checksum", "refusal"}]}. The state is current, behind, refusing, paused or gone.
 json_t *reports_read(struct store *store, const struct manifest *manifest, struct error *error);
 
+// Drops a follower's report, until it next writes one.
+bool reports_forget(struct store *store, const char *follower, struct error *error);
+
+// Drops those that have been silent for a week.
+void reports_prune(struct store *store);
+
 // The names that start with the prefix, as an array of strings.
 json_t *store_names(struct store *store, const char *prefix, struct error *error);

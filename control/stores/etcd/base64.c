@@ -35,3 +35,30 @@ bool json_base64_decode(const json_t *string, struct bytes *value, struct error 
 	value->data[value->size] = 0;
 	return true;
 }
+
+// jansson reads a string a character at a time, which for a snapshot takes longer than all the rest
+// of an epoch's way. So the value is lifted out first, and put back in the tree.
+json_t *json_load_reply(char *text, size_t size)
+{
+	static const char field[] = "\"value\":\"";
+	char *start = memmem(text, size, field, strlen(field));
+
+	if (!start)
+		return json_loadb(text, size, 0, NULL);
+	start += strlen(field);
+	const size_t left = text + size - start;
+	const char *end = memchr(start, '"', left);
+
+	if (!end || memchr(start, '\\', end - start))
+		return json_loadb(text, size, 0, NULL);
+	const size_t length = end - start;
+	json_t *value = json_stringn_nocheck(start, length);
+
+	memmove(start, end, left - length);
+	json_t *reply = json_loadb(text, size - length, 0, NULL);
+
+	if (!json_object_set_new(json_array_get(json_object_get(reply, "kvs"), 0), "value", value))
+		return reply;
+	json_decref(reply);
+	return NULL;
+}

@@ -126,7 +126,7 @@ static enum outcome ask(struct gateway *gateway, const char *method, const char 
 
 	if (stream)
 		fclose(stream);
-	*reply = result ? NULL : json_loadb(text, size, 0, NULL);
+	*reply = result ? NULL : json_load_reply(text, size);
 	free(text);
 	if (result)
 		fail(error, "%s", curl_easy_strerror(result));

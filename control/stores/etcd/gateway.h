@@ -42,3 +42,6 @@ void gateway_pause(struct gateway *gateway, int wait_ms);
 // The gateway has keys and values in base64, and leaves out empty ones. Decoding adds a zero byte.
 json_t *json_base64(const void *data, size_t size);
 bool json_base64_decode(const json_t *text, struct bytes *value, struct error *error);
+
+// json_loadb(), but quick on a reply with one large value. It may change the text.
+json_t *json_load_reply(char *text, size_t size);
