@@ -18,10 +18,10 @@ class Listeners:
                        **({"zone": f"z{i % zones}"} if zones else {})} for i in range(count)]
         self.start(*range(count))
 
-    def start(self, *indexes, host="127.0.0.1", backlog=4096):
+    def start(self, *indexes, host="127.0.0.1"):
         for i in indexes:
             self.sockets[i] = socket.create_server(
-                (host, FIRST_PORT + i), backlog=backlog,
+                (host, FIRST_PORT + i), backlog=4096,
                 family=socket.AF_INET6 if ":" in host else socket.AF_INET)
 
     def stop(self, *indexes):

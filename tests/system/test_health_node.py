@@ -6,6 +6,7 @@ import concurrent.futures
 import pytest
 
 from harness import lookup, nodes, owner_ids, ringside, ringside_json, wait_until
+from imports import CASES
 from probing import Listeners, Prober, await_down, down, listed
 from runner.rig import Daemon
 
@@ -131,6 +132,30 @@ def test_a_drained_node_stays_a_member_without_keys(store, strategy):
     assert [each["weight"] for each in listed(store)["nodes"]] == [0, 1, 1, 1, 1, 1]
     assert down(store) == {"n5"} and store.epoch() == 3
     assert ["n0"] not in map(owner_ids, lookup("--store", store, stdin=KEYS))
+
+
+@pytest.mark.parametrize("name", ["libmemcached-equal-25", "twemproxy-murmur-hashtag", "nginx-down",
+                                  "cassandra-nts-racks"])
+def test_a_node_of_an_imported_ring_can_be_drained(store, tmp_path, name):
+    def owners():
+        rows = [answer["owners"] for answer in lookup("--store", store, stdin=KEYS)]
+        return {owner["id"] for row in rows for owner in row}
+
+    ringside("apply", CASES[name].imported(tmp_path / "ring.yaml"), "--store", store)
+    drained = min(owners())
+    node(store, "drain", drained, "--yes")
+    state = ringside_json("status", "--store", store)["rings"][0]
+    if state["step"] == "settled":
+        assert drained not in owners()
+    else:
+        assert [(each["id"], each["state"]) for each in state["transition"]["nodes"]] == [
+            (drained, "draining")]
+
+
+def test_a_redis_master_keeps_the_slots_that_redis_gave_it(store, tmp_path):
+    ringside("apply", CASES["redis-failover-gaps"].imported(tmp_path / "a.yaml"), "--store", store)
+    master = owner_ids(lookup("k", "--store", store)[0])[0]
+    assert "has slots" in node(store, "drain", master, "--yes", status=1).stderr
 
 
 def test_draining_a_staged_ring_starts_a_transition(store):

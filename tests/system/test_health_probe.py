@@ -8,8 +8,10 @@ import time
 
 import pytest
 
+from fleet import Remote
 from harness import ringside, wait_until
 from probing import FIRST_PORT, Listeners, Prober, await_down, down, listed
+from runner.etcd import Member, location
 from runner.rig import Process
 
 pytestmark = pytest.mark.usefixtures("server")
@@ -221,6 +223,30 @@ def test_it_waits_for_a_store_that_is_away(store, tmp_path):
             (tmp_path / "away").rename(store)
             await_down(store, ["n0"])
             assert len(prober.events("leading")) >= 2 and len(prober.events("trouble")) <= 3
+
+
+def test_on_etcd_it_outlasts_a_stalled_store_and_a_killed_leader(tmp_path):
+    etcd = Member(tmp_path / "only")
+    store = Remote(location([etcd]), tmp_path)
+    options = "--term", "600ms", "--timeout", "200ms"
+    etcd.start([etcd], "--heartbeat-interval", 10, "--election-timeout", 100)
+    try:
+        etcd.wait_for_quorum()
+        with Listeners(6) as nodes:
+            store.apply(nodes.nodes)
+            with Prober(store, *options) as first:
+                etcd.running.process.send_signal(signal.SIGSTOP)
+                time.sleep(0.8)  # outlasts its lease, and its probes' timeouts
+                etcd.running.process.send_signal(signal.SIGCONT)
+                nodes.stop(0)
+                await_down(store, ["n0"])
+                with Prober(store, *options, ready="standing_by"):
+                    first.stop(signal.SIGKILL)
+                    nodes.stop(1)
+                    await_down(store, ["n0", "n1"])
+            assert store.epoch() == 3
+    finally:
+        etcd.kill()
 
 
 def test_an_operators_mark_outlasts_passing_probes(store):
