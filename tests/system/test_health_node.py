@@ -174,3 +174,12 @@ def test_a_machine_that_is_being_replaced_is_told_apart_by_its_address(store):
     node(store, "down", "n0", "--address", "n0.example:6379")
     assert [(each["address"], each["health"]) for each in listed(store, "n0")["nodes"]] == [
         ("n0.example:6379", "down"), ("new:1", "up")]
+
+
+def test_rollback_reaches_past_more_health_epochs_than_a_store_keeps(store):
+    store.apply(nodes(6), vnodes=8)
+    store.apply(nodes(7), vnodes=8)
+    for verb in ["down", "up"] * 55 + ["down"]:
+        node(store, verb, "n0")
+    ringside("rollback", 1, "--store", store)
+    assert len(listed(store)["nodes"]) == 6 and down(store) == {"n0"}
