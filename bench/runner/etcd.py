@@ -54,7 +54,7 @@ class Member:
             connection.close()
 
     def wait_for_quorum(self) -> None:
-        wait_until(lambda: self.call("kv/range", key=encode("any")), "etcd to have a leader")
+        wait_until(lambda: bool(self.call("kv/range", key=encode("any"))), "etcd to have a leader")
 
 
 def location(members: Sequence[Member], prefix: str = "ringside") -> str:

@@ -63,7 +63,7 @@ def test_a_snapshot_above_the_request_limit_is_served_and_a_damaged_chunk_is_nam
     with Server(direct, tmp_path / "a") as daemon:
         await_valid(1, daemon)
     chunks = [key for key in keys(direct) if "\t" in key]
-    assert len(chunks) == 4
+    assert len(chunks) == 3
     etcd.call("kv/put", key=encode(chunks[1]), value=encode("other"))
     assert "chunk is missing or damaged" in ringside("status", "--store", direct, status=1).stderr
 

@@ -99,7 +99,7 @@ class Fleet:
         addresses = ", ".join(other.address for other in others)
         host.run("nft", "-f", "-", stdin=f"""table ip cut {{
             chain in {{ type filter hook input priority 0; ip saddr {{ {addresses} }} drop; }}
-            chain out {{ type filter hook postrouting priority 0; ip daddr {{ {addresses} }} drop; }}
+            chain out {{ type filter hook output priority 0; ip daddr {{ {addresses} }} drop; }}
         }}\n""")
         yield
         host.run("nft", "delete", "table", "ip", "cut")

@@ -95,7 +95,7 @@ def test_versions_that_went_separate_ways_need_a_choice_and_then_all_agree(
         wait_until(lambda: states(store) == {"a": "refusing", "b": "current"}, "reports")
         await_valid(3, second)  # one that is merely astray stops no other
         [ring] = recover(store, "--yes", status=3)["rings"]
-        [use] = [version["checksum"] for version in ring["versions"] if winner in version["holders"]]
+        [use] = [each["checksum"] for each in ring["versions"] if winner in each["holders"]]
         ringside("recover", "--store", store, "--wait", "1ms", "--use", "0" * 16, status=2)
         [ring] = recover(store, "--use", use, status=3)["rings"]
         assert all(version["chosen"] != (version["keys_moved"] > 0) for version in ring["versions"])

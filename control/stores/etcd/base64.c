@@ -62,3 +62,17 @@ json_t *json_load_reply(char *text, size_t size)
 	json_decref(reply);
 	return NULL;
 }
+
+char *json_dump_put(json_t *key, const void *value, size_t size)
+{
+	char *text = key ? malloc(json_string_length(key) + size / 3 * 4 + 32) : NULL;
+
+	if (text) {
+		char *at = text +
+		           sprintf(text, "{\"key\":\"%s\",\"value\":\"", json_string_value(key));
+
+		stpcpy(at + EVP_EncodeBlock((uint8_t *)at, value, (int)size), "\"}");
+	}
+	json_decref(key);
+	return text;
+}

@@ -1,4 +1,4 @@
-// The etcd store. A value is the key <prefix><name>. One too large for a request goes first into
+// The etcd store. A value is the key <prefix><name>. A large one goes first into
 // chunks, <prefix><name>\t<upload>\t<index>, and its key then holds a stub that names the upload.
 #include "control/stores/etcd/etcd.h"
 
@@ -13,7 +13,10 @@
 #define STUB_START "ringside chunks "
 
 enum {
-	CHUNK_BYTES = 720 << 10, // a swap carries two, and etcd takes 1.5 MiB
+	// The gateway scans a value again at each level of nesting, so a large one is much quicker
+	// in a put of its own than in a transaction.
+	MAX_WHOLE_BYTES = 64 << 10,
+	CHUNK_BYTES = 1 << 20, // etcd takes 1.5 MiB
 	KEY_SIZE = 640,
 	STUB_SIZE = 80,
 	READ_TRIES = 3,
@@ -54,7 +57,7 @@ static bool is_stub(const struct bytes *value)
 
 static bool needs_chunks(const struct bytes *value)
 {
-	return value->size > CHUNK_BYTES || is_stub(value);
+	return value->size > MAX_WHOLE_BYTES || is_stub(value);
 }
 
 static struct stub stub_parse(const struct bytes *text)
@@ -190,13 +193,10 @@ static json_t *created(json_t *key, const char *against_zero)
 	                 "create_revision", "0");
 }
 
-static bool call(struct etcd *etcd, const char *method, json_t *request, struct error *error)
+// For deletions, where at worst something stays.
+static void call(struct etcd *etcd, const char *method, json_t *request)
 {
-	json_t *reply = gateway_call(&etcd->gateway, method, request, error);
-	const bool ok = reply;
-
-	json_decref(reply);
-	return ok;
+	json_decref(gateway_call(&etcd->gateway, method, request, &(struct error){0}));
 }
 
 static bool put_chunks(struct etcd *etcd, const char *name, uint64_t upload,
@@ -204,13 +204,15 @@ static bool put_chunks(struct etcd *etcd, const char *name, uint64_t upload,
 {
 	for (size_t at = 0; at < value->size; at += CHUNK_BYTES) {
 		const size_t size = min_u64(CHUNK_BYTES, value->size - at);
+		json_t *reply = gateway_call_text(
+			&etcd->gateway, "kv/put",
+			json_dump_put(chunk_key(etcd, name, upload, at / CHUNK_BYTES),
+		                      value->data + at, size),
+			error);
 
-		if (!call(etcd, "kv/put",
-		          json_pack("{so so}", "key",
-		                    chunk_key(etcd, name, upload, at / CHUNK_BYTES), "value",
-		                    json_base64(value->data + at, size)),
-		          error))
+		if (!reply)
 			return false;
+		json_decref(reply);
 	}
 	return true;
 }
@@ -271,8 +273,7 @@ static bool write_if(struct etcd *etcd, const char *name, json_t *conditions,
 	json_decref(conditions);
 	if (!ok && error->kind != ERROR_TIMED_OUT && (!may_commit || error->kind == ERROR_CONFLICT))
 		call(etcd, "kv/txn",
-		     json_pack("{s[o]}", "success", upload_deletion(etcd, name, upload)),
-		     &(struct error){0});
+		     json_pack("{s[o]}", "success", upload_deletion(etcd, name, upload)));
 	return ok;
 }
 
@@ -324,8 +325,7 @@ static void etcd_remove(struct store *store, const char *name)
 
 	call(etcd, "kv/deleterange",
 	     json_pack("{so so}", "key", key_of(etcd, name, ""), "range_end",
-	               key_of(etcd, name, "\n")),
-	     &(struct error){0});
+	               key_of(etcd, name, "\n")));
 }
 
 static int etcd_rearm_hint(struct store *store)

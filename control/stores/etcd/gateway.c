@@ -245,12 +245,9 @@ static json_t *try_members(struct gateway *gateway, const char *method, const ch
 	return NULL;
 }
 
-json_t *gateway_call(struct gateway *gateway, const char *method, json_t *request,
-                     struct error *error)
+json_t *gateway_call_text(struct gateway *gateway, const char *method, char *body,
+                          struct error *error)
 {
-	char *body = json_dumps(request, JSON_COMPACT);
-
-	json_decref(request);
 	gateway->deliveries = 0;
 	if (!body) {
 		fail_memory(error);
@@ -260,6 +257,15 @@ json_t *gateway_call(struct gateway *gateway, const char *method, json_t *reques
 
 	free(body);
 	return reply;
+}
+
+json_t *gateway_call(struct gateway *gateway, const char *method, json_t *request,
+                     struct error *error)
+{
+	char *body = json_dumps(request, JSON_COMPACT);
+
+	json_decref(request);
+	return gateway_call_text(gateway, method, body, error);
 }
 
 void gateway_stream(struct gateway *gateway, const struct gateway *reads, const char *method,

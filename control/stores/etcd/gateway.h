@@ -27,6 +27,8 @@ void gateway_close(struct gateway *gateway);
 // Takes the request, where NULL means that memory ran out. Returns the reply, or NULL.
 json_t *gateway_call(struct gateway *gateway, const char *method, json_t *request,
                      struct error *error);
+json_t *gateway_call_text(struct gateway *gateway, const char *method, char *body,
+                          struct error *error);
 
 // Returns false to end the stream.
 typedef bool gateway_data_fn(void *context, const char *data, size_t size);
@@ -45,3 +47,5 @@ bool json_base64_decode(const json_t *text, struct bytes *value, struct error *e
 
 // json_loadb(), but quick on a reply with one large value. It may change the text.
 json_t *json_load_reply(char *text, size_t size);
+// The text of a put, as quickly. Takes the key, from json_base64().
+char *json_dump_put(json_t *key, const void *value, size_t size);

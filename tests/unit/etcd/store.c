@@ -6,7 +6,8 @@
 #include "tests/unit/support.h"
 
 enum {
-	CHUNK = 720 << 10,
+	WHOLE = 64 << 10,
+	CHUNK = 1 << 20,
 	RACERS = 4,
 };
 
@@ -23,7 +24,7 @@ static struct store *opened(void **state)
 
 static struct bytes random_value(void)
 {
-	static const size_t sizes[] = {0, 1, 2, 3, 20, 100, CHUNK, CHUNK + 1, 3 * CHUNK};
+	static const size_t sizes[] = {0, 1, 2, 3, 20, WHOLE, WHOLE + 1, CHUNK, 2 * CHUNK + 1};
 	const size_t size = sizes[random_below(COUNT_OF(sizes))];
 	struct bytes value = {malloc(size + 8), size};
 
