@@ -39,7 +39,8 @@ struct recovery {
 
 #define FOR_EACH_VERSION(version, recovery, ring) \
 	for (struct version *const *at_ = (recovery)->versions, *version; \
-	     at_ < (recovery)->versions + (recovery)->version_count && (version = *at_); at_++) \
+	     at_ < (recovery)->versions + (recovery)->version_count && (version = *at_, true); \
+	     at_++) \
 		if (!strcmp(version->snapshot.cluster.name, ring))
 
 bool recovery_gather(struct recovery *recovery, const struct name_list *copies,
