@@ -8,6 +8,7 @@
 enum {
 	READ_INTERVAL_MS = 100,
 	SAVE_INTERVAL_MS = 500,
+	ALIVE_INTERVAL_S = 10,
 	MIN_TERM_MS = 1000,
 	MAX_TERM_MS = 10000,
 	TOKEN_BITS_PER_EPOCH = 20,
@@ -126,6 +127,12 @@ static bool renew(struct driver *driver)
 
 bool driver_save(struct driver *driver)
 {
+	// Only for people to see that this process lives. Coarse, so that an idle one writes
+	// seldom.
+	const uint64_t now_s = clock_read_ns(CLOCK_REALTIME) / NS_PER_SECOND;
+
+	json_object_set_new(driver->report, "reported_s",
+	                    json_integer((json_int_t)(now_s - now_s % ALIVE_INTERVAL_S)));
 	json_t *fields = json_pack("{sO sO sO}", "report", driver->report, "work", driver->work,
 	                           "fenced", driver->fenced);
 	char *text = json_dumps(fields, 0);
@@ -179,6 +186,8 @@ bool driver_wait(struct driver *driver, uint64_t until_ns)
 
 void driver_await(struct driver *driver, json_t *what)
 {
+	if (what && !json_equal(what, json_object_get(driver->report, "waits_for")))
+		driver->saved_ns = 0;
 	if (what)
 		json_object_set_new(driver->report, "waits_for", what);
 	else
@@ -186,7 +195,7 @@ void driver_await(struct driver *driver, json_t *what)
 }
 
 // The snapshot was read before this renewal. A coordinator that takes over later publishes an epoch
-// before it starts a mover, so however long this one is paused, its swap comes first or fails.
+// before it moves any data, so however long this one is paused, its swap comes first or fails.
 bool driver_publish(struct driver *driver, struct snapshot *next, bool serves_the_same)
 {
 	if (clock_now_ns() >= driver->barrier_ns)

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "control/transition/driving.h"
-#include "control/transition/succession.h"
 
 enum {
 	MIN_FENCES_AT_ONCE = 16, // they move no data, so the limit on tasks is not for them
@@ -292,15 +291,9 @@ static bool list_tasks(struct pass *pass)
 	return pass->common || fail_memory(&driver->trouble);
 }
 
-// Shuts out earlier coordinators with an epoch, and earlier movers with a token.
-static bool take_command(struct driver *driver)
+// Shuts out the movers of earlier passes, once the nodes have been told.
+static bool raise_token(struct driver *driver)
 {
-	struct snapshot next;
-
-	if (!driver->has_published &&
-	    !(succession_draft(&driver->snapshot, &next, &driver->trouble) &&
-	      driver_publish(driver, &next, true)))
-		return false;
 	driver->renewed_ns = 0; // if this fails, the next renewal says why
 	if (!lease_raise(&driver->lease, &driver->trouble))
 		return false;
@@ -345,7 +338,7 @@ static void close_pass(struct pass *pass)
 bool pass_run(struct driver *driver, enum pass_kind kind)
 {
 	struct pass pass = {.driver = driver, .snapshot_file = -1};
-	bool ok = take_command(driver) && open_pass(&pass) && fence(&pass);
+	bool ok = raise_token(driver) && open_pass(&pass) && fence(&pass);
 
 	if (ok && kind == PASS_VERIFY) // the second fence finds any node that restarted meanwhile
 		ok = scan(&pass, OPERATION_VERIFY) && fence(&pass);

@@ -6,7 +6,8 @@
 
 struct serving {
 	const struct snapshot *snapshot;
-	const struct ranges *read, *written; // either may be NULL
+	const struct ranges *read, *written; // `written` may be NULL
+	bool is_second;                      // the table is of `written` alone
 	enum role written_role;
 	struct standins *standins; // under `skip`
 	uint8_t conditions[UINT16_MAX + 1];
@@ -52,7 +53,7 @@ static void compose(const struct serving *serving, const struct stretch *stretch
 	unsigned readable = 0;
 
 	read.count = read.flags = written.count = row->count = 0;
-	if (serving->read)
+	if (!serving->is_second)
 		owners_read(&read, stretch->rows[0], serving->read->width);
 	if (serving->written)
 		owners_read(&written, stretch->rows[1], serving->written->width);
@@ -74,7 +75,7 @@ static void compose(const struct serving *serving, const struct stretch *stretch
 		add(serving, row, read.numbers[i], ROLE_INCOMING);
 	for (unsigned i = 0; i < written.count; i++)
 		add(serving, row, written.numbers[i], ROLE_INCOMING);
-	if (serving->read && readable < snapshot_read_side(serving->snapshot)->cluster.replicas)
+	if (!serving->is_second && readable < snapshot_read_side(serving->snapshot)->cluster.replicas)
 		row->flags |= ROW_UNDER_REPLICATED | (readable ? 0 : ROW_NO_OWNER);
 }
 
@@ -83,7 +84,7 @@ static bool advance(const struct serving *serving, struct stretch *stretch)
 {
 	const struct ranges *only = stretch->tables[0];
 
-	if (serving->read && serving->written)
+	if (!serving->is_second && serving->written)
 		return stretch_next(stretch);
 	stretch->ranks[0] += stretch->started;
 	stretch->started = true;
@@ -135,8 +136,10 @@ static bool compile_tables(struct serving *serving, struct snapshot *snapshot, s
 	for (uint32_t i = 0; i < state->health_count; i++)
 		serving->conditions[state->health[i].number] = state->health[i].condition;
 	if (written && snapshot_has_two_hashes(snapshot)) {
+		serving->is_second = true;
 		if (!compile(serving, serving->written, &state->second, error))
 			return false;
+		serving->is_second = false;
 		serving->written = NULL;
 	}
 	if (!snapshot_is_staged(snapshot) && snapshot->cluster.on_failure == ON_FAILURE_SKIP) {

@@ -57,12 +57,25 @@ static bool survey(struct driver *driver, enum work work)
 	return driver->survey.obstacle == NO_NODE || await_node(driver, driver->survey.obstacle);
 }
 
+// An epoch of ours shuts out earlier coordinators. The nodes are asked first: on a store that has
+// gone back they refuse, and restart after restart must not raise the epoch until they agree.
+static bool move_data(struct driver *driver, enum pass_kind kind)
+{
+	struct snapshot next;
+
+	return (driver->has_published ||
+	        (pass_run(driver, PASS_CHECK) &&
+	         succession_draft(&driver->snapshot, &next, &driver->trouble) &&
+	         driver_publish(driver, &next, true))) &&
+	       pass_run(driver, kind);
+}
+
 static bool fill(struct driver *driver, enum pass_kind kind)
 {
 	const uint16_t unready = survey_unready(&driver->snapshot, driver->options->accept_loss);
 
 	return (unready == NO_NODE || await_node(driver, unready)) && survey(driver, WORK_FILL) &&
-	       pass_run(driver, kind);
+	       move_data(driver, kind);
 }
 
 // Only time that a coordinator has itself waited counts, as no clock is shared.
@@ -97,7 +110,7 @@ static bool resync(struct driver *driver)
 {
 	struct snapshot next;
 
-	if (!pass_run(driver, PASS_VERIFY) ||
+	if (!move_data(driver, PASS_VERIFY) ||
 	    !succession_draft(&driver->snapshot, &next, &driver->trouble))
 		return false;
 	succession_filter_health(&next, is_still_stale, &driver->survey);
@@ -147,7 +160,7 @@ static bool take_step(struct driver *driver)
 		return go_to(driver, STEP_WITHDRAW);
 	case STEP_FINISH:
 	case STEP_WITHDRAW:
-		return survey(driver, WORK_CLEAN_UP) && pass_run(driver, PASS_CLEAN_UP) &&
+		return survey(driver, WORK_CLEAN_UP) && move_data(driver, PASS_CLEAN_UP) &&
 		       go_to(driver, STEP_SETTLED);
 	default:
 		return await_node(driver, driver->survey.obstacle);
@@ -171,7 +184,6 @@ static bool drive(struct driver *driver)
 		const uint64_t retry_ns = clock_now_ns() + RETRY_MS * NS_PER_MS;
 
 		driver_await(driver, json_sprintf("another try, after: %s", driver->trouble.text));
-		driver->saved_ns = 0;
 		while (!driver_wait(driver, retry_ns) && driver->trouble.kind != ERROR_CONFLICT) {
 			if (is_fatal(&driver->trouble))
 				return false;

@@ -19,14 +19,6 @@ static bool lost_data(const struct server *server, struct error *error)
 	               server->id);
 }
 
-static bool fenced_off(const struct mover *mover, const struct server *server, const char *held,
-                       struct error *error)
-{
-	return fail_as(error, ERROR_REFUSED,
-	               "fenced off: %s holds \"%.40s\", and this pass is \"%s\"", server->id, held,
-	               mover->fence);
-}
-
 bool fence_check(const struct mover *mover, struct server *server, struct error *error)
 {
 	const redisReply *held = server_reply(server, REDIS_REPLY_STRING, error);
@@ -35,7 +27,10 @@ bool fence_check(const struct mover *mover, struct server *server, struct error 
 		return false;
 	if (!held->str)
 		return lost_data(server, error);
-	return !strcmp(held->str, mover->fence) || fenced_off(mover, server, held->str, error);
+	return !strcmp(held->str, mover->fence) ||
+	       fail_as(error, ERROR_REFUSED,
+	               "fenced off: %s holds \"%.40s\", and this pass is \"%s\"", server->id,
+	               held->str, mover->fence);
 }
 
 bool fence_watch(const struct mover *mover, struct server *server, const struct key *keys,
@@ -58,7 +53,10 @@ static bool check_raisable(const struct mover *mover, const struct server *serve
 			"a database of its own, or empty it",
 			server->id);
 	return strtoull(held + length, NULL, 10) < mover->token ||
-	       fenced_off(mover, server, held, error);
+	       fail_as(error, ERROR_USAGE,
+	               "fenced off: %s has seen a later pass. Either another coordinator has taken "
+	               "over, or the store has gone back and needs `ringside recover`",
+	               server->id);
 }
 
 static bool try_raise(const struct mover *mover, struct server *server, bool is_expected,

@@ -11,7 +11,8 @@ executable(
   'report.c',
   'scan.c',
   'server.c',
-  hiredis_ssl.found() ? 'tls.c' : 'tls_absent.c',
+  'tls.c',
+  c_args: hiredis_ssl.found() ? '-DHAVE_HIREDIS_SSL' : [],
   dependencies: [client, config, hiredis, hiredis_ssl, jansson, openssl],
   install: true,
 )

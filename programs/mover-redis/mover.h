@@ -10,7 +10,7 @@
 #define FENCE_KEY "ringside:fence"
 
 enum {
-	MAX_BATCH = 256, // keys; the time that Redis takes for WATCH grows with their square
+	MAX_BATCH = 512, // keys; the time that Redis takes for WATCH grows with their square
 	FENCE_SIZE = 48,
 };
 

@@ -49,7 +49,7 @@ bool server_skip(struct server *server, size_t count, struct error *error);
 bool server_commit(struct server *server, size_t command_count, bool *committed,
                    struct error *error);
 
-// From tls.c, or from tls_absent.c if hiredis has none.
+// Both are ERROR_USAGE if hiredis has no TLS.
 bool tls_check(struct error *error);
 bool tls_start(redisContext *context, const char *host, const struct access *access,
                struct error *error);

@@ -1,6 +1,8 @@
 // hiredis alone checks a certificate's issuer but not its name, so the session is set up here.
 #include "programs/mover-redis/server.h"
 
+#ifdef HAVE_HIREDIS_SSL
+
 #include <hiredis_ssl.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -44,3 +46,22 @@ bool tls_start(redisContext *context, const char *host, const struct access *acc
 	SSL_CTX_free(settings);
 	return ok;
 }
+
+#else
+
+bool tls_check(struct error *error)
+{
+	return fail_as(
+		error, ERROR_USAGE,
+		"this mover was built on a hiredis without TLS; build it with hiredis_ssl 1.0 "
+		"or later");
+}
+
+bool tls_start(redisContext *context, const char *host, const struct access *access,
+               struct error *error)
+{
+	(void)context, (void)host, (void)access;
+	return tls_check(error);
+}
+
+#endif

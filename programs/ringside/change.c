@@ -6,7 +6,9 @@
 
 #include "control/transition/succession.h"
 
-#define REPLACED_FORMAT "%.200s (old, number %u)"
+enum {
+	MAX_QUOTED_ID_BYTES = 200 // leaves room for what tells a replaced machine apart
+};
 
 static bool prepare(struct change *change, bool same_data, struct error *error)
 {
@@ -36,7 +38,11 @@ static bool rename_replaced(struct change *change, struct error *error)
 		if (change->before == before && !snapshot_copy(&change->renamed, before, error))
 			return false;
 		change->before = &change->renamed;
-		if (asprintf(&id, REPLACED_FORMAT, old->id, old->number) < 0)
+		int size = (int)strnlen(old->id, MAX_QUOTED_ID_BYTES);
+
+		while (size && (old->id[size] & 0xc0) == 0x80) // not within a character
+			size--;
+		if (asprintf(&id, "%.*s (old, number %u)", size, old->id, old->number) < 0)
 			return fail_memory(error);
 		free(change->renamed.cluster.nodes[i].id);
 		change->renamed.cluster.nodes[i].id = id;

@@ -4,6 +4,7 @@
 
 #include "control/transition/lease.h"
 #include "control/transition/progress.h"
+#include "control/transition/survey.h"
 #include "programs/ringside/output.h"
 
 enum {
@@ -68,7 +69,27 @@ static json_t *describe_unhealthy(const struct snapshot *snapshot, enum conditio
 	return nodes;
 }
 
-// A report counts only while its writer holds the lease, and for the epoch that it was made in.
+// Until a coordinator reports on the epoch, all of its work is still to do.
+static json_t *describe_backlog(const struct snapshot *snapshot)
+{
+	const enum step step = snapshot->state.step;
+	const enum work work = step == STEP_SETTLED    ? WORK_RESYNC
+	                       : step <= STEP_CATCH_UP ? WORK_FILL
+	                                               : WORK_CLEAN_UP;
+	static const char *const passes[] = {
+		[WORK_RESYNC] = "resync", [WORK_FILL] = "copy", [WORK_CLEAN_UP] = "clean_up"};
+	struct survey *survey = malloc(sizeof(*survey));
+
+	if (!survey)
+		return NULL;
+	survey_make(survey, snapshot, work, true);
+	const json_int_t count = (json_int_t)survey->range_count;
+
+	free(survey);
+	return json_pack("{ss sI sI}", "pass", step == STEP_CATCH_UP ? "verify" : passes[work],
+	                 "ranges_total", count, "ranges_left", count);
+}
+
 static json_t *describe_work(struct store *store, const struct snapshot *snapshot)
 {
 	char name[PROGRESS_NAME_SIZE], holder[LEASE_HOLDER_SIZE];
@@ -77,17 +98,22 @@ static json_t *describe_work(struct store *store, const struct snapshot *snapsho
 	progress_lease_name(name, snapshot->cluster.number);
 	json_t *progress =
 		progress_read(store, snapshot->cluster.number, snapshot->lineage, &error);
-	const json_t *report = json_object_get(progress, "report");
+	json_t *report = json_object_get(progress, "report");
 	const bool ok = progress && lease_read_holder(store, name, holder, &error);
 	const bool paused = json_is_true(json_object_get(progress, "paused"));
-	json_t *work = json_number_at(report, "epoch") == (double)snapshot->record.epoch
-	                       ? json_deep_copy(report)
-	                       : json_object();
+	json_t *work = describe_backlog(snapshot);
 	const char *wait = !ok        ? error.text
 	                   : paused   ? "`ringside migrate resume`"
 	                   : !*holder ? "`ringside migrate run`"
 	                              : NULL;
 
+	if (json_number_at(report, "epoch") == (double)snapshot->record.epoch)
+		json_object_update(work, report);
+	if (json_at(report, "reported_s"))
+		json_object_set_new(
+			work, "reported",
+			json_utc((uint64_t)json_number_at(report, "reported_s") * 1000));
+	json_object_del(work, "reported_s");
 	json_object_update_new(work, json_pack("{sb ss? ss*}", "paused", paused, "coordinator",
 	                                       ok && *holder ? holder : NULL, "waits_for", wait));
 	json_decref(progress);
@@ -146,7 +172,8 @@ void migrate_print_status(const json_t *ring)
 		       json_number_at(work, "ranges_left"), json_number_at(work, "ranges_total"),
 		       json_text_at(work, "pass"), AS(BYTES, json_number_at(work, "bytes_moved")));
 	if (*json_text_at(work, "coordinator"))
-		printf("  coordinator: %s\n", json_text_at(work, "coordinator"));
+		printf("  coordinator: %s, last heard %s\n", json_text_at(work, "coordinator"),
+		       json_at(work, "reported") ? json_text_at(work, "reported") : "never");
 	if (*json_text_at(work, "waits_for"))
 		printf("  waits for: %s\n", json_text_at(work, "waits_for"));
 }

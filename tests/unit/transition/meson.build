@@ -1,4 +1,8 @@
-unit_tests += {'transition/serving': [control], 'transition/lease': [control]}
+unit_tests += {
+  'transition/lease': [control],
+  'transition/serving': [control],
+  'transition/survey': [control],
+}
 
 executable(
   'ringside-without-barrier',
