@@ -49,6 +49,16 @@ bool port_prepare(struct port *port, const struct prefix_list *allowed, struct e
 		               MAX_DEVICE_QUEUES);
 	if (!find_addresses(port, error))
 		return false;
+	for (uint32_t i = 0; i < config->gateways.count && config->kind != PORT_LISTEN; i++) {
+		const struct prefix *gateway = &config->gateways.items[i];
+		char text[PREFIX_TEXT_SIZE];
+
+		if (!station_source(station, gateway))
+			return fail_as(
+				error, ERROR_USAGE,
+				"it has no address to reach the gateway %s from; add --address",
+				prefix_text(text, gateway));
+	}
 	station->udp_port = rte_cpu_to_be_16(config->udp_port);
 	station->vlan = config->vlan;
 	station->mtu = port->xdp.mtu ? min_u64(config->mtu, port->xdp.mtu) : config->mtu;

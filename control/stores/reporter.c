@@ -91,7 +91,7 @@ static json_t *describe_ring(const struct followed_ring *ring)
 	                 ring->trouble ? refusal_names[ring->refusal] : NULL);
 }
 
-bool reporter_update(struct reporter *reporter, const struct follower *follower,
+bool reporter_update(struct reporter *reporter, const struct follower *follower, json_t *flows,
                      struct error *error)
 {
 	json_t *rings = json_array();
@@ -103,7 +103,9 @@ bool reporter_update(struct reporter *reporter, const struct follower *follower,
 	}
 	interval_ms = max_u64(interval_ms, MIN_INTERVAL_MS);
 	if (clock_now_ns() >= reporter->due_ns ||
-	    !json_equal(rings, json_object_get(reporter->report, "rings"))) {
+	    !json_equal(rings, json_object_get(reporter->report, "rings")) ||
+	    (flows && !json_equal(flows, json_object_get(reporter->report, "flows")))) {
+		json_object_set(reporter->report, "flows", flows);
 		json_object_set(reporter->report, "rings", rings);
 		json_object_set_new(reporter->report, "interval_ms",
 		                    json_integer((json_int_t)interval_ms));

@@ -70,9 +70,10 @@ static json_t *describe(const struct bytes *text, const struct manifest *manifes
 			state = "paused";
 		if (has_stopped || silent_ms > GONE_INTERVALS * (uint64_t)interval_ms)
 			state = "gone";
-		result = json_pack("{ss ss ss ss sf sO}", "name", name, "program", program,
+		result = json_pack("{ss ss ss ss sf sO sO*}", "name", name, "program", program,
 		                   "version", version, "state", state, "silent_seconds",
-		                   (double)silent_ms / 1e3, "rings", rings);
+		                   (double)silent_ms / 1e3, "rings", rings, "flows",
+		                   json_object_get(report, "flows"));
 	}
 	json_decref(report);
 	return result;

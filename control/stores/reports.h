@@ -23,14 +23,15 @@ struct reporter *reporter_start(const char *location, const char *name, const ch
                                 struct error *error);
 
 // Reports if something has changed, or it is time to. False while reports are failing.
-bool reporter_update(struct reporter *reporter, const struct follower *follower,
+bool reporter_update(struct reporter *reporter, const struct follower *follower, json_t *flows,
                      struct error *error);
 
 // Says goodbye if that can be done quickly. False if its thread is stuck, and so left running.
 bool reporter_stop(struct reporter *reporter);
 
 // By name: {"name", "program", "version", "state", "silent_seconds", "rings": [{"name", "epoch",
-// "checksum", "refusal"}]}. The state is current, behind, refusing, paused or gone.
+// "checksum", "refusal"}]}, and from an appliance "flows": {ring: {node: [live, closing]}}. The
+// state is current, behind, refusing, paused or gone.
 json_t *reports_read(struct store *store, const struct manifest *manifest, struct error *error);
 
 // Drops a follower's report, until it next writes one.

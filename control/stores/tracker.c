@@ -97,7 +97,7 @@ void tracker_poll(struct tracker *tracker)
 	} else if (!follower->listed.is_copy) {
 		speak_up_for_all(tracker);
 		note(tracker, &tracker->reports_fail,
-		     reporter_update(tracker->reporter, follower, &error), &error);
+		     reporter_update(tracker->reporter, follower, tracker->flows, &error), &error);
 	}
 }
 

@@ -9,6 +9,7 @@ struct tracker {
 	struct follower follower; // the caller sets its hooks, all three, and zeroes the rest
 	struct copy copy;
 	struct reporter *reporter;
+	json_t *flows; // for an appliance's report; the caller sets it between polls, and frees it
 	int hint_fd;
 	bool is_resuming;
 	bool copy_fails, reports_fail, offers_fail; // each is logged as it starts

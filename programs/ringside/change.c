@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "control/transition/succession.h"
+#include "programs/ringside/services.h"
 
 enum {
 	MAX_QUOTED_ID_BYTES = 200 // leaves room for what tells a replaced machine apart
@@ -121,6 +122,7 @@ bool change_publish(const struct arguments *arguments, struct store *store,
 	bool ok = check_epoch(arguments, current, next->cluster.name, error) &&
 	          change_measure(&change, current, next, arguments->same_data, error) &&
 	          check_accepted(&change, arguments, error) &&
+	          services_check_unique(store, current, next, error) &&
 	          (report = change_report(&change, arguments, false, error));
 
 	change.epoch.record.moved_ppm = (uint32_t)fmin(round(change.diff.keys_moved * 1e6), 1e6);

@@ -47,7 +47,8 @@ extern const struct command import_command __attribute__((weak)),
 	{name, value_name, help, setter, offsetof(struct arguments, field)}
 // clang-format on
 
-#define STORE_OPTION OPTION("store", "DIRECTORY", option_text, store, "the store")
+#define STORE_OPTION \
+	OPTION("store", "STORE", option_text, store, "a directory, or etcd://HOST,HOST,HOST/PREFIX")
 #define FILE_OPTION OPTION("file", "FILE", option_text, file, "a cluster file, in place of a store")
 #define RING_OPTION OPTION("ring", "NAME", option_text, ring, "which ring, if there are several")
 #define EPOCH_OPTION OPTION("epoch", "N", option_count, epoch, "an earlier epoch of the store")

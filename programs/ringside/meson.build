@@ -44,6 +44,7 @@ ringside = executable(
   'plan.c',
   'ranges.c',
   'saved_plan.c',
+  'services.c',
   'source.c',
   'status.c',
   'top.c',

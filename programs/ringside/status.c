@@ -5,6 +5,7 @@
 #include "programs/ringside/fleet/followers.h"
 #include "programs/ringside/migrate/status.h"
 #include "programs/ringside/output.h"
+#include "programs/ringside/services.h"
 #include "snapshot/manifest_text.h"
 #include "snapshot/placement/diff.h"
 
@@ -28,8 +29,10 @@ static void print_text(const json_t *result)
 	const json_t *rings = json_object_get(result, "rings");
 
 	output_table(columns, rings);
-	for (size_t i = 0; i < json_array_size(rings); i++)
+	for (size_t i = 0; i < json_array_size(rings); i++) {
 		migrate_print_status(json_array_get(rings, i));
+		services_print(json_array_get(rings, i));
+	}
 	for (size_t i = 0; i < json_array_size(rings); i++)
 		if (json_is_true(json_at(json_array_get(rings, i), "disputed")))
 			printf("\nRing %s: a follower holds a later epoch than the store. "
@@ -78,7 +81,7 @@ static json_t *describe(const struct snapshot *snapshot, const struct bytes *dis
 }
 
 static bool describe_rings(struct store *store, const struct manifest *manifest, const char *only,
-                           json_t *rings, struct error *error)
+                           const json_t *followers, json_t *rings, struct error *error)
 {
 	struct bytes disputes;
 	bool ok = store_get_optional(store, DISPUTES_NAME, &disputes, error);
@@ -94,7 +97,8 @@ static bool describe_rings(struct store *store, const struct manifest *manifest,
 		json_t *ring = describe(&snapshot, &disputes);
 
 		ok = (!json_array_append_new(rings, ring) &&
-		      !json_object_update_new(ring, migrate_status(store, &snapshot))) ||
+		      !json_object_update_new(ring, migrate_status(store, &snapshot)) &&
+		      services_describe(ring, &snapshot.cluster, followers)) ||
 		     fail_memory(error);
 		snapshot_free(&snapshot);
 	}
@@ -107,13 +111,14 @@ static bool run(const struct arguments *arguments, struct error *error)
 	struct store *store = source_open_store(arguments, error);
 	json_t *rings = json_array(), *followers = NULL;
 	struct manifest manifest;
-	const bool ok = store && manifest_read(store, &manifest, error) &&
-	                (!arguments->ring || manifest_find(&manifest, arguments->ring, error)) &&
-	                describe_rings(store, &manifest, arguments->ring, rings, error) &&
-	                (followers = reports_read(store, &manifest, error)) &&
-	                output_result(json_pack("{sO sO sb}", "rings", rings, "followers",
-	                                        followers, "is_copy", manifest.is_copy),
-	                              arguments->json, print_text, error);
+	const bool ok =
+		store && manifest_read(store, &manifest, error) &&
+		(!arguments->ring || manifest_find(&manifest, arguments->ring, error)) &&
+		(followers = reports_read(store, &manifest, error)) &&
+		describe_rings(store, &manifest, arguments->ring, followers, rings, error) &&
+		output_result(json_pack("{sO sO sb}", "rings", rings, "followers", followers,
+	                                "is_copy", manifest.is_copy),
+	                      arguments->json, print_text, error);
 
 	json_decref(rings);
 	json_decref(followers);

@@ -21,6 +21,7 @@ struct daemon {
 	struct follower follower; // as the store's thread last showed it
 	struct following *following;
 	struct traffic *traffic; // NULL with --no-hot-keys
+	struct routing *routing; // NULL until a ring has services
 
 	struct event_base *events;
 	struct evhttp *http;

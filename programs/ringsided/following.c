@@ -7,6 +7,7 @@
 
 #include "control/stores/stores.h"
 #include "control/stores/thread.h"
+#include "programs/ringsided/routing/routing.h"
 
 enum {
 	// How long start-up waits for the store, with a local copy to serve and without.
@@ -24,6 +25,7 @@ struct call {
 	uint64_t valid_until_ns;
 	const char *text;
 	struct backlog backlog;
+	struct routing_change routing;
 	struct error *error;
 	bool ok;
 };
@@ -43,6 +45,7 @@ static struct view *build(void *memory, const void *context)
 	struct view *view = view_build(memory, call->snapshot);
 
 	view->valid_until_ns = call->valid_until_ns;
+	routing_build(&call->routing, view);
 	return view;
 }
 
@@ -73,8 +76,11 @@ static void on_install(void *context)
 	struct epochs *epochs = &following->daemon->epochs;
 	const struct snapshot *snapshot = call->snapshot;
 
-	call->ok = epochs_install(epochs, call->slot, view_memory_size(snapshot), build, call,
-	                          call->error);
+	call->ok = routing_prepare(&call->routing, following->daemon, snapshot, call->error) &&
+	           epochs_install(epochs, call->slot,
+	                          view_memory_size(snapshot) + call->routing.memory_size, build,
+	                          call, call->error);
+	routing_finish(&call->routing, call->slot, call->ok);
 	if (!call->ok)
 		return;
 	const bool fell_short =
@@ -124,6 +130,8 @@ static void on_polled(void *context)
 	struct following *following = context;
 
 	following->has_polled = true;
+	json_decref(following->tracker.flows);
+	following->tracker.flows = routing_flows(following->daemon);
 	show_state(following);
 	epochs_reclaim(&following->daemon->epochs);
 }
@@ -265,6 +273,7 @@ bool following_close(struct daemon *daemon)
 	}
 	if (!tracker_close(&following->tracker))
 		return false;
+	json_decref(following->tracker.flows);
 	handover_free(&following->handover);
 	free(following);
 	return true;

@@ -4,6 +4,7 @@
 #include <event2/listener.h>
 
 #include "client/endpoint.h"
+#include "programs/ringsided/routing/routing.h"
 #include "programs/ringsided/traffic.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1"
@@ -47,9 +48,10 @@ static void on_healthz(struct evhttp_request *request, void *daemon)
 static void on_readyz(struct evhttp_request *request, void *context)
 {
 	const struct daemon *daemon = context;
+	const char *trouble =
+		daemon->follower.ring_count ? health_trouble(daemon) : "no ring is loaded";
 
-	send_verdict(request,
-	             daemon->follower.ring_count ? health_trouble(daemon) : "no ring is loaded");
+	send_verdict(request, trouble ? trouble : routing_trouble(daemon));
 }
 
 static void on_metrics(struct evhttp_request *request, void *daemon)

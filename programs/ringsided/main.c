@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <unistd.h>
 
-#include "programs/ringsided/daemon.h"
+#include "programs/ringsided/routing/routing.h"
 
 void daemon_log(const char *format, ...)
 {
@@ -46,6 +46,7 @@ static void shut_down(struct daemon *daemon)
 	if (daemon->http)
 		evhttp_free(daemon->http);
 	traffic_close(daemon);
+	routing_close(daemon);
 	if (!following_close(daemon)) {
 		daemon_log("stopped, without waiting for the store");
 		_exit(0);

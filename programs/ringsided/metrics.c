@@ -1,18 +1,8 @@
 // docs/metrics.md lists the series.
 #include "programs/ringsided/following.h"
+#include "programs/ringsided/routing/routing.h"
 #include "programs/ringsided/series.h"
 #include "programs/ringsided/traffic.h"
-
-// Sums, over a port's queues, the counter that `first` is in its first queue.
-static uint64_t over_queues(const struct port *port, const counter_t *first)
-{
-	uint64_t sum = 0;
-
-	for (size_t i = 0; i < port->queue_count; i++)
-		sum += counter_read(
-			(const counter_t *)((const char *)first + i * sizeof(struct queue)));
-	return sum;
-}
 
 #define FOR_EACH_PORT(port) \
 	for (const struct port *port = daemon->ports; port < daemon->ports + daemon->port_count; \
@@ -32,10 +22,10 @@ static void write_drops(const struct daemon *daemon, struct evbuffer *out)
 
 	FOR_EACH_PORT(port) {
 		for (int i = 0; i < DROP_COUNT; i++)
-			SAMPLE(f, over_queues(port, &port->queues->drops[i]), "port",
+			SAMPLE(f, port_total(port, &port->queues->drops[i]), "port",
 			       port->config.name, "reason", drops[i]);
 		for (int i = 0; i < SILENCE_COUNT; i++)
-			SAMPLE(f, over_queues(port, &port->queues->responder.silences[i]), "port",
+			SAMPLE(f, port_total(port, &port->queues->responder.silences[i]), "port",
 			       port->config.name, "reason", silences[i]);
 	}
 	f = family(out, "missed_packets_total", "counter",
@@ -63,11 +53,11 @@ static void write_ports(const struct daemon *daemon, struct evbuffer *out)
 	}
 	f = family(out, "sent_packets_total", "counter", "Packets sent.");
 	FOR_EACH_PORT(port)
-		SAMPLE(f, over_queues(port, &port->queues->sent), "port", port->config.name);
+		SAMPLE(f, port_total(port, &port->queues->sent), "port", port->config.name);
 	f = family(out, "replies_total", "counter", "Replies made, by status.");
 	FOR_EACH_PORT(port)
 		for (unsigned i = 0; i < WIRE_STATUS_COUNT; i++)
-			SAMPLE(f, over_queues(port, &port->queues->responder.replies[i]), "port",
+			SAMPLE(f, port_total(port, &port->queues->responder.replies[i]), "port",
 			       port->config.name, "status", wire_status_name(i));
 	f = family(out, "link_up", "gauge", "Whether the port has a link.");
 	FOR_EACH_PORT(port)
@@ -91,8 +81,8 @@ static void write_ring_counter(const struct daemon *daemon, struct family f, boo
 			const struct ring_counters *first =
 				&port->queues->responder.rings[ring - daemon->follower.rings];
 
-			sum += over_queues(port, old_epochs ? &first->old_epoch_requests
-			                                    : &first->lookups);
+			sum += port_total(port, old_epochs ? &first->old_epoch_requests
+			                                   : &first->lookups);
 		}
 		SAMPLE(f, sum, "ring", ring->served.name);
 	}
@@ -165,5 +155,6 @@ void metrics_write(const struct daemon *daemon, struct evbuffer *out)
 	metrics_write_store(daemon, out);
 	write_ports(daemon, out);
 	write_drops(daemon, out);
+	metrics_write_routing(daemon, out);
 	write_workers(daemon, out);
 }

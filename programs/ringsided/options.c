@@ -97,6 +97,16 @@ static bool set_address(void *settings, const char *text, struct error *error)
 	return prefix_list_parse(&last_dpdk_port(settings)->addresses, text, error);
 }
 
+static bool set_gateway(void *settings, const char *text, struct error *error)
+{
+	return prefix_list_parse(&last_dpdk_port(settings)->gateways, text, error);
+}
+
+static bool set_flows(void *flows, const char *text, struct error *error)
+{
+	return text_to_u32(text, 1, 1 << 30, flows, error);
+}
+
 static bool set_udp_port(void *settings, const char *text, struct error *error)
 {
 	return to_u16(text, 1, UINT16_MAX, &last_dpdk_port(settings)->udp_port, error);
@@ -159,6 +169,7 @@ const struct option_spec daemon_options[] = {
 	{"vhost", "PATH", "a port: a vhost-user socket to create", add_vhost, 0},
 	{"device", "NAME", "a port: a PCI address, or a device that EAL arguments make", add_device, 0},
 	{"address", "IP/LEN", "  an address of the port; may be repeated", set_address, 0},
+	{"gateway", "IP", "  the router to backends off its link; one of each IP version", set_gateway, 0},
 	{"udp-port", "N", "  where it takes lookups (7420)", set_udp_port, 0},
 	{"vlan", "N", "  answer only this VLAN (any, each on its own)", set_vlan, 0},
 	{"mtu", "N", "  its MTU (1500)", set_mtu, 0},
@@ -167,6 +178,8 @@ const struct option_spec daemon_options[] = {
 	{"strict-checksums", NULL, "  drop checksums that a local kernel left unfinished", set_strict, 0},
 	{"allow", "NET,...", "sources to answer (loopback, private, the port's subnets)", set_prefixes, FIELD(allowed)},
 	{"metrics", "ADDR:PORT", "where to serve HTTP, or `off` (127.0.0.1:9420)", option_text, FIELD(metrics)},
+	{"flows", "N", "how many forwarded flows to remember (1048576)", set_flows, FIELD(flows)},
+	{"flow-file", "FILE", "where, or `none` (in /dev/shm)", option_text, FIELD(flow_file)},
 	{"spin", NULL, "never sleep when idle", option_switch, FIELD(spin)},
 	{"sample-keys", NULL, "keep the bytes of hot keys, for `ringside top --keys`", option_switch, FIELD(sample_keys)},
 	{"no-hot-keys", NULL, "neither sample lookups nor flag hot keys", option_switch, FIELD(no_hot_keys)},

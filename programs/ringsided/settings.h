@@ -10,7 +10,8 @@ enum {
 };
 
 struct settings {
-	const char *store, *copy, *name, *metrics;
+	const char *store, *copy, *name, *metrics, *flow_file;
+	uint32_t flows;
 	bool spin, no_hot_keys, sample_keys, version, help;
 	struct prefix_list allowed;
 
