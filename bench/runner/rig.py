@@ -147,8 +147,12 @@ def load(*options: object, meanwhile: Optional[Callable[[], None]] = None,
     return report
 
 
+def apply(store: pathlib.Path, cluster: str, *options: str) -> None:
+    subprocess.run(words(RINGSIDE, "apply", "-", "--store", store, *options), check=True, text=True,
+                   input=cluster, stdout=subprocess.DEVNULL)
+
+
 def apply_variant(store: pathlib.Path, number: int) -> None:
     """Applies the reference cluster, with one more node unless the number is 0."""
     extra = f"  - {{id: extra-{number}, zone: {'abc'[number % 3]}}}\n" if number else ""
-    subprocess.run(words(RINGSIDE, "apply", "-", "--store", store), check=True, text=True,
-                   input=REFERENCE.read_text() + extra, stdout=subprocess.DEVNULL)
+    apply(store, REFERENCE.read_text() + extra)

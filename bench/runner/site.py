@@ -105,11 +105,11 @@ class Site(contextlib.ExitStack):
         cluster = {"name": "web", "changes": "immediate", "on_failure": "skip", "nodes": nodes,
                    "services": [{"address": address, "protocol": "tcp", "port": 80, **service}
                                 for address in SERVICE_IPS.values()]}
-        self.ringside("apply", "-", "--yes", stdin=json.dumps(cluster))
+        rig.apply(self.store, json.dumps(cluster), "--yes")
 
-    def ringside(self, *arguments: object, stdin: str = "") -> str:
+    def ringside(self, *arguments: object) -> str:
         return subprocess.run(rig.words(rig.RINGSIDE, *arguments, "--store", self.store), text=True,
-                              input=stdin, stdout=subprocess.PIPE, check=True).stdout
+                              stdout=subprocess.PIPE, check=True).stdout
 
     def start_appliance(self, number: int, *options: object) -> rig.Daemon:
         """Returns once it is ready. Its metrics are on its own host."""

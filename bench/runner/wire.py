@@ -1,5 +1,6 @@
 """Comparisons on the wire. The server has one CPU and the generator another."""
 
+import json
 import pathlib
 import re
 import signal
@@ -19,15 +20,18 @@ ON_GENERATOR_CPU = ("taskset", "-c", GENERATOR_CPU)
 SWAPS_PER_SECOND = 10
 BATCHES = ("--batch", 32)
 SKEWED = ("--zipf", 1.2)  # the hottest key has 19% of requests, and a dozen are flagged
+SERVICE_IP = "198.18.9.1"
+BACKENDS = [f"198.18.0.{100 + i}" for i in range(120)]
 
 Options = Sequence[object]
-Side = Callable[[pathlib.Path], Report]  # runs once, in an empty directory
+Side = Callable[..., Report]  # runs once, in an empty directory
 
 
-def cycles_per_second() -> float:
-    """The nominal clock, which the time-stamp counter keeps."""
+def cycles_per_packet(daemon: rig.Daemon) -> float:
+    """At the nominal clock, as testpmd counts them."""
     found = re.search(r"cpu MHz\s*: ([\d.]+)", pathlib.Path("/proc/cpuinfo").read_text())
-    return float(found[1]) * 1e6 if found else float("nan")
+    seconds = daemon.metric("busy_seconds_total") / daemon.metric("received_packets_total")
+    return seconds * float(found[1] if found else "nan") * 1e6
 
 
 def serve(work: pathlib.Path, offer: Options = (), options: Options = (),
@@ -37,8 +41,7 @@ def serve(work: pathlib.Path, offer: Options = (), options: Options = (),
         # Checking every reply would make the generator the limit. The soak does check them all.
         report = rig.load(*rig.load_vhost(port), *DURATION, *offer, "--store", store,
                           "--check-every", 64, meanwhile=meanwhile, under=ON_GENERATOR_CPU)
-        busy = daemon.metric("busy_seconds_total") / daemon.metric("received_packets_total")
-    return {**report, "cycles": busy * cycles_per_second()}
+        return {**report, "cycles": cycles_per_packet(daemon)}
 
 
 def ringsided(work: pathlib.Path, offer: Options = (), options: Options = ()) -> Report:
@@ -66,17 +69,41 @@ def swapping_ringsided(work: pathlib.Path) -> Report:
     return report
 
 
-def testpmd(work: pathlib.Path, count_cycles: bool = False) -> Report:
+def bare_frames(port: pathlib.Path, flows: int) -> list[str]:
+    """The generator also stands for the backends, and answers ARP for them."""
+    return rig.words("--vhost", port, "--address", ",".join([f"{rig.CLIENT_IP}/16", *BACKENDS]),
+                     "--server", f"{SERVICE_IP}:80", "--flows", flows, "--echo", "--bare")
+
+
+def forwarding_ringsided(work: pathlib.Path, flows: int) -> Report:
+    store, port = work / "store", work / "port"
+    cluster = {"name": "web", "changes": "immediate", "on_failure": "skip",
+               "services": [{"address": SERVICE_IP, "protocol": "udp", "port": 80}],
+               "nodes": [{"id": address, "address": address} for address in BACKENDS]}
+    rig.apply(store, json.dumps(cluster))
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as shared, \
+            rig.Daemon(store, *rig.serve_vhost(port), "--cores", SERVER_CPU,
+                       "--flow-file", f"{shared}/flows") as daemon:
+        report = rig.load(*bare_frames(port, flows), "--gateway", rig.SERVER_IP, *DURATION,
+                          under=ON_GENERATOR_CPU)
+        rig.wait_until(lambda: daemon.metric("flows") > 0.999 * flows, "every flow to be pinned")
+        return {**report, "cycles": cycles_per_packet(daemon)}
+
+
+def testpmd(work: pathlib.Path, flows: int = 0, count_cycles: bool = False) -> Report:
+    """With flows it rewrites the MAC addresses of bare frames. Otherwise it turns lookups round."""
     port = work / "port"
     pages = pathlib.Path("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages")
     memory = (["--in-memory", "--single-file-segments"] if pages.exists()
               and int(pages.read_text()) >= 48 else ["--no-huge", "--no-shconf", "-m", "128"])
     with rig.Process("dpdk-testpmd", "--lcores", f"0@{GENERATOR_CPU},1@{SERVER_CPU}", *memory,
                      "--no-pci", "--no-telemetry", "--vdev", f"net_vhost0,iface={port}", "--",
-                     "--forward-mode=5tswap", "--total-num-mbufs=8191", "--mbcache=256",
+                     f"--forward-mode={'mac' if flows else '5tswap'}", "--burst=64",
+                     "--total-num-mbufs=8191", "--mbcache=256",
                      *["--record-core-cycles"] * count_cycles) as server:
         rig.wait_until(port.exists, "testpmd's socket")
-        report = rig.load(*rig.load_vhost(port), *DURATION, "--echo", under=ON_GENERATOR_CPU)
+        offer = bare_frames(port, flows) if flows else [*rig.load_vhost(port), "--echo"]
+        report = rig.load(*offer, *DURATION, under=ON_GENERATOR_CPU)
         server.stop(signal.SIGINT)
         found = re.search(r"cycles/packet=([\d.]+)", server.log())
     return {**report, "cycles": float(found[1])} if found else report
@@ -97,8 +124,8 @@ def run(side: Side) -> Report:
 def measure(ours: Side, baseline: Side, name: str) -> Result:
     pairs = [(run(ours), run(baseline)) for _ in range(PAIRS)]
     note = f"{statistics.median(pair[0]['cycles'] for pair in pairs):.0f} cycles a packet"
-    if baseline is testpmd:  # counted in a run of its own, as counting slows it
-        note += f", testpmd {run(partial(testpmd, count_cycles=True))['cycles']:.0f}"
+    if "testpmd" in name:  # counted in a run of its own, as counting slows it
+        note += f", testpmd {run(partial(baseline, count_cycles=True))['cycles']:.0f}"
     limited = [sum(pair[side]["generator_was_limit"] for pair in pairs) for side in (0, 1)]
     if any(limited):
         note += f"; generator-bound in {limited[0]} of ours and {limited[1]} of the baseline's"
@@ -121,4 +148,8 @@ COMPARISONS = {
     "hot_key_throughput": compare(
         partial(ringsided, offer=SKEWED),
         partial(ringsided, offer=SKEWED, options=["--no-hot-keys"]), 0.97),
+    "forward_vs_testpmd": compare(partial(forwarding_ringsided, flows=1000),
+                                  partial(testpmd, flows=1000), 0.85),
+    "forward_1m_vs_testpmd": compare(partial(forwarding_ringsided, flows=10**6),
+                                     partial(testpmd, flows=10**6), 0.6),
 }

@@ -1,6 +1,8 @@
 // Which backend a packet goes to.
 #include "dataplane/forward/forward.h"
 
+#include "dataplane/compose.h"
+
 enum {
 	NEW_FLOW_S = 30, // a client's SYNs are rarely further apart
 	CLOSING_FLOW_S = 60,
@@ -112,7 +114,7 @@ void forward_burst(struct queue *queue, const struct forwards *forwards, uint64_
 		struct rte_ether_hdr *ether = rte_pktmbuf_mtod(f->mbuf, struct rte_ether_hdr *);
 
 		if (LIKELY(service->delivery == DELIVERY_MAC && target.is_resolved &&
-		           !target.is_remote && f->network == (uint8_t *)(ether + 1))) {
+		           !target.is_remote && f->network == (uint8_t *)(ether + 1) && f->mbuf->data_len >= SHORTEST_FRAME)) {
 			memcpy(ether, &target.word,
 			       sizeof(target.word)); // the next line mends two too many
 			ether->src_addr = own_mac;

@@ -26,6 +26,10 @@ def ip6(**fields):
     return IPv6(**{"src": "fd09::2", "dst": "fd09::1", **fields})
 
 
+def is_ipv4_tunnel(layer):
+    return isinstance(layer.underlayer, IP) and getattr(layer, "dport", 0) in (4789, 6080)
+
+
 class Link:
     """The client's end. Neither kernel has an address, so all frames on it are the test's."""
 
@@ -58,7 +62,8 @@ class Link:
         reply, resummed = Ether(data), Ether(data)
         for layer in resummed.iterpayloads():
             for field in {"chksum", "cksum"} & set(layer.fields):
-                delattr(layer, field)
+                if layer.fields[field] or not is_ipv4_tunnel(layer):  # which may go without
+                    delattr(layer, field)
         assert bytes(resummed) == data, "a checksum is wrong"
         assert reply.src == SERVER_MAC and len(data) >= 60
         return reply
