@@ -1,5 +1,6 @@
 """Comparisons on the wire. The server has one CPU and the generator another."""
 
+import contextlib
 import json
 import pathlib
 import re
@@ -9,7 +10,7 @@ import statistics
 import tempfile
 import time
 from functools import partial
-from typing import Callable, Optional, Sequence
+from typing import Callable, Iterator, Optional, Sequence
 
 from . import rig
 from .result import GENERATOR_CPU, PAIRS, SERVER_CPU, Comparison, Result
@@ -121,6 +122,17 @@ def run(side: Side) -> Report:
         return side(pathlib.Path(work))
 
 
+@contextlib.contextmanager
+def cpus_kept_awake() -> Iterator[None]:
+    """A hypervisor moves a CPU that sleeps, and the link's speed depends on where the two are."""
+    with contextlib.ExitStack() as stack:
+        for cpu in {GENERATOR_CPU, SERVER_CPU}:
+            stack.enter_context(rig.Process("chrt", "--idle", 0, "taskset", "-c", cpu, "timeout",
+                                            120, "sh", "-c", "while :; do :; done"))
+        yield
+
+
+@cpus_kept_awake()
 def measure(ours: Side, baseline: Side, name: str) -> Result:
     pairs = [(run(ours), run(baseline)) for _ in range(PAIRS)]
     note = f"{statistics.median(pair[0]['cycles'] for pair in pairs):.0f} cycles a packet"

@@ -84,9 +84,17 @@ ALWAYS_INLINE struct flow_slot *flows_find(const struct flows *flows, uint64_t k
                                            union flow *flow)
 {
 	struct flow_slot *slot = flows_window(flows, key), *end = slot + FLOW_WINDOW;
+	size_t guess = 0;
 
+	// Nearly all are in the first line, where a branch for each slot could not be predicted.
+	// The mixing leaves a key's low half alone.
+	for (size_t i = 1; i < 4; i++)
+		guess |= i * ((uint32_t)atomic_load_explicit(
+				      &slot[i].mixed_key, memory_order_relaxed) == (uint32_t)key);
+	if (LIKELY(flow_slot_read(&slot[guess], flow) == key))
+		return &slot[guess];
 	for (; slot < end; slot++)
-		if (LIKELY(flow_slot_read(slot, flow) == key))
+		if (flow_slot_read(slot, flow) == key)
 			return slot;
 	return NULL;
 }

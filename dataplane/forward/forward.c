@@ -52,8 +52,7 @@ static uint32_t expiry(const struct service *service, enum flow_state state, uin
 	       min_u64(service->idle_timeout_s, state == FLOW_NEW ? NEW_FLOW_S : CLOSING_FLOW_S);
 }
 
-static __attribute__((noinline)) uint16_t
-choose_backend(struct queue *queue, const struct forward *forward, uint32_t now_s)
+static uint16_t choose_backend(struct queue *queue, const struct forward *forward, uint32_t now_s)
 {
 	const struct routes *routes = forward->route->routes;
 	const struct service *service = &forward->route->service;
@@ -81,55 +80,88 @@ choose_backend(struct queue *queue, const struct forward *forward, uint32_t now_
 	return flow.node_number;
 }
 
+// Returns whether the packet is on its way.
+static __attribute__((noinline)) bool forward_any(struct queue *queue,
+                                                  const struct forward *forward, uint32_t now_s,
+                                                  struct outgoing *outgoing)
+{
+	const uint16_t backend = choose_backend(queue, forward, now_s);
+	const enum verdict verdict =
+		backend == NO_BACKEND ? DROP_NO_BACKEND
+				      : deliver(queue, forward, backend,
+	                                        routes_target(forward->route->routes,
+	                                                      queue->station->index, backend),
+	                                        outgoing);
+
+	if (verdict < DROP_COUNT)
+		queue_drop(queue, forward->mbuf, verdict);
+	return verdict == VERDICT_TAKEN;
+}
+
+// A short cut through forward_any() for a run of the commonest packet: untagged, for one service
+// that rewrites MAC addresses, of an established flow that needs no change. Returns the first that
+// is not.
+static __attribute__((noinline)) const struct forward *
+forward_common_run(const struct station *station, const struct forward *next,
+                   const struct forward *end, uint32_t now_s, struct outgoing *outgoing)
+{
+	const struct route *route = next->route;
+
+	if (route->service.delivery != DELIVERY_MAC || !route->service.idle_timeout_s)
+		return next;
+	const _Atomic uint64_t *targets =
+		route->routes->targets + station->index * route->routes->node_end;
+	const struct flows flows = *route->routes->flows;
+	const uint32_t node_end = route->routes->node_end,
+		       own_mac_end = load_u32(station->mac.addr_bytes + 2);
+	const uint64_t own_mac_start = (uint64_t)load_u16(&station->mac) << 48;
+	const uint32_t soonest_s = now_s + route->service.idle_timeout_s + 1,
+		       leeway_s = route->service.idle_timeout_s / 16;
+	// What turns the upper half of a flow's first four bytes into the top of a usable target.
+	const uint16_t difference = (union target){.is_resolved = 1}.word >> 48 ^
+	                            (union flow) { .state = FLOW_ESTABLISHED }.word >> 16;
+	struct rte_mbuf **out = outgoing->mbufs + outgoing->count;
+
+	for (union flow flow; next < end; next++) {
+		if (UNLIKELY(next->route != route) || UNLIKELY(next->event != EVENT_DATA) ||
+		    UNLIKELY(!flows_find(&flows, next->key, &flow)) ||
+		    UNLIKELY(flow.node_number >= node_end) ||
+		    UNLIKELY(flow.expires_s - soonest_s > leeway_s))
+			break;
+		const uint64_t target =
+			atomic_load_explicit(&targets[flow.node_number], memory_order_relaxed);
+		uint8_t *ether = next->network - RTE_ETHER_HDR_LEN;
+
+		if (UNLIKELY(flow.state != FLOW_ESTABLISHED) ||
+		    UNLIKELY((uint16_t)(target >> 48 ^ flow.word >> 16) != difference) ||
+		    UNLIKELY(ether != rte_pktmbuf_mtod(next->mbuf, uint8_t *)) ||
+		    UNLIKELY(next->mbuf->data_len < SHORTEST_FRAME))
+			break;
+		memcpy(ether, &(uint64_t){target << 16 >> 16 | own_mac_start}, 8);
+		memcpy(ether + 8, &own_mac_end, 4);
+		*out++ = next->mbuf;
+	}
+	outgoing->count = out - outgoing->mbufs;
+	return next;
+}
+
 void forward_burst(struct queue *queue, const struct forwards *forwards, uint64_t now_ns)
 {
-	const struct station *station = queue->station;
+	const struct forward *next = forwards->items, *end = next + forwards->count;
+	const struct flows flows = *next->route->routes->flows; // all rings share it
 	const uint32_t now_s = now_ns / NS_PER_SECOND;
-	const unsigned port = station->index;
-	const struct rte_ether_addr own_mac = station->mac;
+	size_t forwarded = forwards->count;
 	struct outgoing outgoing;
-	size_t dropped = 0;
 
+	// In a loop of their own, so that their misses of cache and TLB overlap.
+	for (const struct forward *each = next; each < end; each++)
+		__builtin_prefetch(flows_window(&flows, each->key));
 	outgoing.count = 0;
-	for (const struct forward *f = forwards->items; f < forwards->items + forwards->count;
-	     f++) {
-		const struct routes *routes = f->route->routes;
-		const struct service *service = &f->route->service;
-		union target target = {0};
-		union flow flow;
-
-		// The usual packet is of an established flow that needs no change.
-		if (LIKELY(flows_find(routes->flows, f->key, &flow)) &&
-		    LIKELY(flow.node_number < routes->node_end))
-			target = routes_target(routes, port, flow.node_number);
-		if (UNLIKELY(target.identity != flow.identity || !flow.identity || target.is_down ||
-		             flow.state != FLOW_ESTABLISHED || f->event != EVENT_DATA ||
-		             flow.expires_s - now_s - service->idle_timeout_s - 1 >
-		                     service->idle_timeout_s / 16)) {
-			flow.node_number = choose_backend(queue, f, now_s);
-			target = flow.node_number == NO_BACKEND
-			                 ? (union target){0}
-			                 : routes_target(routes, port, flow.node_number);
-		}
-		struct rte_ether_hdr *ether = rte_pktmbuf_mtod(f->mbuf, struct rte_ether_hdr *);
-
-		if (LIKELY(service->delivery == DELIVERY_MAC && target.is_resolved &&
-		           !target.is_remote && f->network == (uint8_t *)(ether + 1) && f->mbuf->data_len >= SHORTEST_FRAME)) {
-			memcpy(ether, &target.word,
-			       sizeof(target.word)); // the next line mends two too many
-			ether->src_addr = own_mac;
-			outgoing.mbufs[outgoing.count++] = f->mbuf;
-			continue;
-		}
-		const enum verdict verdict =
-			target.identity ? deliver(queue, f, flow.node_number, target, &outgoing)
-					: DROP_NO_BACKEND;
-
-		if (verdict < DROP_COUNT) {
-			queue_drop(queue, f->mbuf, verdict);
-			dropped++;
-		}
+	while ((next = forward_common_run(queue->station, next, end, now_s, &outgoing)) < end) {
+		forwarded -= !forward_any(queue, next, now_s, &outgoing);
+		if (++next == end)
+			break;
 	}
-	counter_add(&queue->forwarded, forwards->count - dropped);
+	counter_add(&queue->forwarded, forwarded);
 	queue_send(queue, outgoing.mbufs, outgoing.count);
 }

@@ -39,7 +39,7 @@ static inline struct frame forward_frame(const struct forward *forward)
 	                      forward->route->service.address.is_ipv6};
 }
 
-// Takes frames for as long as they are sound, untagged IPv4 for a service that hashes no payload,
+// Takes frames for as long as they are sound, untagged IPv4 for one service that hashes no payload,
 // and returns the first that is not. It is a short cut for parse_network() and forward_take().
 struct rte_mbuf **forward_take_common_run(const struct station *station,
                                           const struct route_index *index, struct rte_mbuf **next,
@@ -59,7 +59,6 @@ struct key forward_ring_key(const struct forward *forward, uint8_t buffer[MAX_FL
 // Sends or drops them all.
 void forward_burst(struct queue *queue, const struct forwards *forwards, uint64_t now_ns);
 
-// Every delivery but an untagged MAC rewrite, which forward_burst() does itself. Gives
-// VERDICT_TAKEN, or a drop that leaves the mbuf to the caller.
+// Gives VERDICT_TAKEN, or a drop that leaves the mbuf to the caller.
 enum verdict deliver(struct queue *queue, const struct forward *forward, uint16_t node_number,
                      union target target, struct outgoing *outgoing);

@@ -32,16 +32,22 @@ ALWAYS_INLINE enum flow_event event_of(struct frame frame, uint8_t protocol)
 	return flags & RTE_TCP_SYN_FLAG ? EVENT_SYN : EVENT_END;
 }
 
-ALWAYS_INLINE void add(struct forward *forward, const struct route *route, struct rte_mbuf *mbuf,
-                       struct frame frame, struct key identity, enum flow_event event)
+// Within a service an IPv4 flow is six bytes, which need only be scrambled. The constants are
+// MurmurHash3's. Flow files outlast an upgrade, so this and flow_hash() must stay as they are.
+ALWAYS_INLINE uint64_t ipv4_flow_hash(const uint8_t *tuple, uint64_t seed)
 {
-	const struct routes *routes = route->routes;
-	const uint64_t hash = XXH3_64bits_withSeed(identity.bytes, identity.size,
-	                                           routes->flows->secret + route->key);
-	const uint64_t key = flow_key(hash, routes->ring_number);
+	uint64_t hash = ((uint64_t)load_u32(tuple) << 16 | load_u16(tuple + 8)) ^ seed;
 
-	__builtin_prefetch(flows_window(routes->flows, key));
-	*forward = (struct forward){mbuf, route, key, frame.network, frame.transport_size, event};
+	hash = (hash ^ hash >> 33) * 0xff51afd7ed558ccd;
+	hash = (hash ^ hash >> 33) * 0xc4ceb9fe1a85ec53;
+	return hash ^ hash >> 33;
+}
+
+static uint64_t flow_hash(const struct route *route, struct key identity)
+{
+	if (route->service.address.is_ipv6 || route->service.hash == SERVICE_BY_PAYLOAD)
+		return XXH3_64bits_withSeed(identity.bytes, identity.size, route->seed);
+	return ipv4_flow_hash(identity.bytes, route->seed);
 }
 
 ALWAYS_INLINE size_t least_transport_size(uint8_t protocol)
@@ -55,38 +61,59 @@ ALWAYS_INLINE bool is_addressed_to(const struct station *station, const uint8_t 
 	return !((load_u64(ether) ^ load_u64(&station->mac)) << 16);
 }
 
-__attribute__((flatten)) struct rte_mbuf **forward_take_common_run(const struct station *station,
-                                                                   const struct route_index *index,
-                                                                   struct rte_mbuf **next,
-                                                                   struct rte_mbuf *const *end,
-                                                                   struct forwards *forwards)
+// Packets of one service tend to come together.
+ALWAYS_INLINE struct rte_mbuf **take_run_of(const struct route *route, uint8_t protocol,
+                                            const struct station *station, struct rte_mbuf **next,
+                                            struct rte_mbuf *const *end, struct forwards *forwards)
 {
+	const uint64_t seed = route->seed;
+	const uint32_t address = load_u32(route->service.address.address);
+	const uint16_t port = htons(route->service.port), ring_number = route->ring_number;
 	struct forward *forward = forwards->items + forwards->count;
 
-	if (station->vlan || station->from_kernel || station->strict_checksums)
-		return next;
 	for (; next < end; next++) {
 		uint8_t *ip = rte_pktmbuf_mtod_offset(*next, uint8_t *, RTE_ETHER_HDR_LEN);
-		const uint8_t protocol = ((const struct rte_ipv4_hdr *)ip)->next_proto_id;
-		const size_t size = parse_plain_ipv4(*next, ip, least_transport_size(protocol));
-		const struct frame frame = {ip, size, false};
+		const struct frame frame = {
+			ip, parse_plain_ipv4(*next, ip, least_transport_size(protocol)), false};
 
 		// NONE has the bit of BAD too.
-		if (UNLIKELY(!size) ||
+		if (UNLIKELY(!frame.transport_size) ||
+		    UNLIKELY(frame_protocol(frame) != protocol) ||
+		    UNLIKELY(load_u32(frame_destination(frame)) != address) ||
+		    UNLIKELY(load_u16(frame_transport(frame) + 2) != port) ||
 		    UNLIKELY((*next)->ol_flags &
 		             (RTE_MBUF_F_RX_VLAN_STRIPPED | RTE_MBUF_F_RX_L4_CKSUM_BAD)) ||
 		    UNLIKELY(!is_addressed_to(station, ip - RTE_ETHER_HDR_LEN)))
 			break;
-		const struct route *route = find_route(index, frame_source(frame), frame, protocol);
-
-		if (UNLIKELY(!route) || UNLIKELY(route->service.hash == SERVICE_BY_PAYLOAD))
-			break;
-		add(forward++, route, *next, frame,
-		    (struct key){frame_source(frame), tuple_size(frame)},
-		    event_of(frame, protocol));
+		*forward++ = (struct forward){
+			*next,
+			route,
+			flow_key(ipv4_flow_hash(frame_source(frame), seed), ring_number),
+			ip,
+			frame.transport_size,
+			event_of(frame, protocol)};
 	}
 	forwards->count = forward - forwards->items;
 	return next;
+}
+
+struct rte_mbuf **forward_take_common_run(const struct station *station,
+                                          const struct route_index *index, struct rte_mbuf **next,
+                                          struct rte_mbuf *const *end, struct forwards *forwards)
+{
+	if (next == end || station->vlan || station->from_kernel || station->strict_checksums)
+		return next;
+	// Only a guess, until the frame has been checked.
+	const struct frame first = {rte_pktmbuf_mtod_offset(*next, uint8_t *, RTE_ETHER_HDR_LEN), 0,
+	                            false};
+	const struct route *route =
+		find_route(index, frame_source(first), first, frame_protocol(first));
+
+	if (!route || route->service.hash == SERVICE_BY_PAYLOAD)
+		return next;
+	return route->service.protocol == IPPROTO_TCP
+	               ? take_run_of(route, IPPROTO_TCP, station, next, end, forwards)
+	               : take_run_of(route, IPPROTO_UDP, station, next, end, forwards);
 }
 
 // An ICMP error quotes a packet that a backend sent. Gives the tuple of the client's packets, and
@@ -175,8 +202,13 @@ enum verdict forward_take(const struct station *station, const struct route_inde
 	}
 	if (!is_icmp && !settle_checksum(station, mbuf, frame))
 		return DROP_BAD_CHECKSUM;
-	add(&forwards->items[forwards->count++], route, mbuf, frame, identity,
-	    is_icmp ? EVENT_ICMP : event_of(frame, protocol));
+	forwards->items[forwards->count++] =
+		(struct forward){mbuf,
+	                         route,
+	                         flow_key(flow_hash(route, identity), route->ring_number),
+	                         frame.network,
+	                         frame.transport_size,
+	                         is_icmp ? EVENT_ICMP : event_of(frame, protocol)};
 	return VERDICT_TAKEN;
 }
 

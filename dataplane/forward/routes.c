@@ -30,13 +30,13 @@ struct routes *routes_build(void *memory, const struct view *view, const struct 
 		.addresses = addresses,
 		.node_end = spec->node_end,
 		.count = spec->service_count,
-		.ring_number = view->ring_number,
 	};
 	for (uint32_t i = 0; i < spec->service_count; i++) {
 		const struct service *s = &spec->services[i];
+		const uint64_t key = route_key(s->address.address, s->address.is_ipv6, s->protocol,
+		                               htons(s->port));
 
-		routes->items[i] = (struct route){route_key(s->address.address, s->address.is_ipv6,
-		                                            s->protocol, htons(s->port)),
+		routes->items[i] = (struct route){key, spec->flows->secret + key, view->ring_number,
 		                                  routes, *s};
 	}
 	for (uint32_t number = 0; number < spec->node_end; number++) {
@@ -59,7 +59,7 @@ static void add_route(struct route_index *index, const struct route *route)
 	const struct route **slot = &index->slots[route_index_slot(
 		index, s->address.address, s->address.is_ipv6, s->protocol, htons(s->port))];
 
-	if (!*slot || (*slot)->routes->ring_number > route->routes->ring_number)
+	if (!*slot || (*slot)->ring_number > route->ring_number)
 		*slot = route;
 }
 

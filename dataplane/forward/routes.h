@@ -19,7 +19,9 @@ union target {
 };
 
 struct route {
-	uint64_t key; // see route_key()
+	uint64_t key;  // see route_key()
+	uint64_t seed; // of its flows' keys
+	uint16_t ring_number;
 	const struct routes *routes;
 	struct service service;
 };
@@ -30,7 +32,6 @@ struct routes {
 	_Atomic uint64_t *targets;      // by port, then by node number
 	const struct prefix *addresses; // by node number
 	uint32_t node_end, count;
-	uint16_t ring_number;
 	struct route items[];
 };
 

@@ -39,7 +39,7 @@ static void count_flows(struct daemon *daemon)
 		const struct routes *routes = catalog->views[slots[ring_number]]->routes;
 
 		routing->slots_in_use++;
-		if (!routes || routes->ring_number != ring_number ||
+		if (!routes || routes->view->ring_number != ring_number ||
 		    flow.node_number >= routes->node_end ||
 		    routes_target(routes, 0, flow.node_number).identity != flow.identity)
 			continue;

@@ -6,6 +6,7 @@
 #include <rte_ethdev.h>
 
 #include "dataplane/eal.h"
+#include "dataplane/forward/forward.h"
 #include "dataplane/wide.h"
 
 enum {
@@ -299,6 +300,49 @@ static void the_short_cut_takes_only_what_the_parser_would(void **state)
 	assert_true(taken > 20000);
 }
 
+static void the_short_cut_for_services_takes_only_what_the_matcher_would(void **state)
+{
+	struct service services[2] = {{.protocol = IPPROTO_UDP, .port = WIRE_PORT},
+	                              {.protocol = IPPROTO_TCP, .port = WIRE_PORT}};
+	const struct routes_spec spec = {services, 2,
+	                                 .flows = &(struct flows){.secret = random_u64()}};
+	struct view view = {.ring_number = 9};
+	struct route_index *index;
+	size_t taken = 0;
+
+	services[0].address = services[1].address = station.addresses.items[0];
+	view.routes =
+		routes_build(aligned_alloc(CACHE_LINE, routes_memory_size(&spec)), &view, &spec);
+	assert_true(route_index_build(&index, &(struct catalog){.count = 1, .views = {&view}}));
+	for (int round = 0; round < 200000; round++) {
+		struct rte_mbuf *mbuf = request(random_u64(), random_below(20));
+		struct forwards quick = {0}, full = {0};
+		struct frame frame;
+
+		IP(mbuf)->next_proto_id = services[round % 2].protocol;
+		if (!random_below(4))
+			IP(mbuf)->total_length = htons(random_below(50));
+		seal(mbuf);
+		rte_pktmbuf_mtod(mbuf, uint8_t *)[random_below(PAYLOAD_AT + 8)] ^=
+			1 << random_below(8);
+		if (random_below(2))
+			seal(mbuf);
+		forward_take_common_run(&station, index, &mbuf, &mbuf + 1, &quick);
+		if (quick.count) {
+			assert_int_equal(parse_network(&station, mbuf, &frame), VERDICT_IP);
+			assert_int_equal(forward_take(&station, index, mbuf, frame, &full),
+			                 VERDICT_TAKEN);
+			assert_memory_equal(quick.items, full.items,
+			                    offsetof(struct forward, event) + 1);
+			taken++;
+		}
+		rte_pktmbuf_free(mbuf);
+	}
+	assert_true(taken > 20000);
+	free(index);
+	free(view.routes);
+}
+
 // Answers a copy of the burst, and gives the replies end to end.
 static size_t answer_copy(struct rte_mbuf *const *burst, size_t count, bool is_wide,
                           uint8_t *replies)
@@ -400,6 +444,7 @@ int main(void)
 		TEST(the_device_s_word_on_a_checksum_is_taken),
 		TEST(with_offload_the_device_gets_what_it_needs),
 		TEST(the_short_cut_takes_only_what_the_parser_would),
+		TEST(the_short_cut_for_services_takes_only_what_the_matcher_would),
 		TEST(eight_at_a_time_gives_the_bytes_and_counts_of_one_at_a_time),
 	};
 
