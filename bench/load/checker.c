@@ -2,6 +2,7 @@
 
 #include "bench/load/load.h"
 #include "client/ring.h"
+#include "control/stores/stores.h"
 
 enum {
 	KEPT_EPOCHS = 4
@@ -56,7 +57,7 @@ struct checker *checker_open(const char *store, const char *ring, struct error *
 		return NULL;
 	}
 	checker->ring = ring;
-	checker->store = store_open_directory(store, error);
+	checker->store = store_open(store, error);
 	if (checker->store)
 		return checker;
 	free(checker);

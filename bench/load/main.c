@@ -19,7 +19,7 @@ static const struct option_spec options[] = {
 	{"mtu", "N", "bounds a request's size (1500)", option_count, FIELD(mtu)},
 	{"flows", "N", "source ports (1 over a socket, 1024 over DPDK)", option_count, FIELD(flows)},
 	{"ring", "NAME", "which ring, if the server has several", option_text, FIELD(ring)},
-	{"store", "DIRECTORY", "check replies against this store's snapshots", option_text, FIELD(store)},
+	{"store", "STORE", "check replies against this store's snapshots", option_text, FIELD(store)},
 	{"check-every", "N", "check one reply in N (1)", option_count, FIELD(check_every)},
 	{"rate", "N", "packets a second, open loop (as many as are answered)", option_real, FIELD(rate)},
 	{"window", "N", "without --rate, packets in flight", option_count, FIELD(window)},

@@ -9,6 +9,6 @@ executable(
   'session.c',
   'workload.c',
   c_args: cc.get_supported_arguments('-mprfchw'), # a prefetch for writing, where there is one
-  dependencies: [client, config, dataplane],
+  dependencies: [client, control, dataplane],
   install: true,
 )

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "client/ringside.h"
+#include "control/stores/stores.h"
 #include "programs/ringside/answers.h"
 #include "programs/ringside/command.h"
 #include "programs/ringside/explain.h"
@@ -73,7 +74,8 @@ static bool open_local(struct lookup *lookup, struct error *error)
 	};
 	struct ringside_error cause;
 
-	if (arguments->file || arguments->epoch) {
+	// The library reads only directories, so any other source is read here, once.
+	if (arguments->file || arguments->epoch || store_is_remote(arguments->store)) {
 		struct snapshot snapshot;
 		struct bytes file = {0};
 		const bool ok = source_load(arguments, &snapshot, error) &&

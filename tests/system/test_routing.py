@@ -76,7 +76,7 @@ def test_a_second_appliance_breaks_only_the_connections_that_the_ring_has_moved(
     site.apply(nodes[:3])
     first = site.start_appliance(1)
     site.start_appliance(3)
-    older = site.connect(400)
+    older = site.connect(1000)
     site.apply(nodes)
     first.wait_for_log("serving epoch 2")
     newer = site.connect(100)
@@ -84,7 +84,8 @@ def test_a_second_appliance_breaks_only_the_connections_that_the_ring_has_moved(
              if choice != each.backend]
     site.route_through(3)
     assert not broken(newer)
-    assert broken(older) == moved and 60 < len(moved) < 140
+    print(f"{len(moved)} of {len(older)} broke")
+    assert broken(older) == moved and 200 < len(moved) < 350
 
 
 def test_a_down_backend_gets_no_new_flows_and_readiness_follows(site):
@@ -162,7 +163,8 @@ def test_a_tunnel_carries_connections_and_the_client_learns_what_fits(site, deli
 
 
 def test_an_appliance_that_shares_its_host_s_address_finds_its_next_hops(site):
-    site.appliances[1].ip("address add 10.9.0.1/24 dev eth0", "address add fd09::1/64 dev eth0 nodad")
+    site.appliances[1].ip("address add 10.9.0.1/24 dev eth0",
+                          "address add fd09::1/64 dev eth0 nodad")
     site.apply([site.add_backend(4), site.add_backend(6)])
     daemon = site.start_appliance(1)
     wait_until(lambda: not daemon.metric("silent_next_hops"), "both backends")
@@ -185,3 +187,8 @@ def test_the_bird_example_announces_while_the_appliance_is_ready(site, tmp_path)
             wait_until(is_announced, "the route")
             site.ringside("node", "down", "web-11", "--yes")
             wait_until(lambda: not is_announced(), "the route to be withdrawn")
+
+
+def test_the_demo_breaks_no_connection(server):
+    done = run(ROOT / "scripts/demo", "route")
+    assert done.stdout.count("1000 connections asked again: 0 broken") == 3

@@ -1,6 +1,7 @@
 """Forwarding frame by frame. The test plays client, router and backends."""
 
 import contextlib
+import itertools
 import socket
 
 import pytest
@@ -170,9 +171,9 @@ def test_icmp_errors_follow_the_flow_that_they_quote(appliance):
 
 def tshark(tmp_path, frames, *fields):
     wrpcap(str(tmp_path / "frames.pcap"), frames)
-    lines = run("tshark", "-r", tmp_path / "frames.pcap", "-T", "fields", "-e", "_ws.expert.message",
-                *(word for name in ("ip", "udp", "tcp") for word in ("-o", f"{name}.check_checksum:1")),
-                *(word for field in fields for word in ("-e", field))).stdout.splitlines()
+    lines = run("tshark", "-r", tmp_path / "frames.pcap", "-T", "fields",
+                *(f"-o{name}.check_checksum:TRUE" for name in ("ip", "udp", "tcp")),
+                *(f"-e{field}" for field in ("_ws.expert.message", *fields))).stdout.splitlines()
     assert not any("Bad" in line or "Malformed" in line for line in lines)
     return [line.split("\t")[1:] for line in lines]
 
@@ -195,7 +196,7 @@ def test_tshark_reads_each_tunnel_and_outer_headers_vary_by_flow(appliance, tmp_
                   "udp.srcport", "udp.dstport", "vxlan.vni", "data.data")
     kinds = [("ip:tcp", "", ""), ("udp:data", "6080", ""),
              ("udp:vxlan:eth:ethertype:ip:tcp", "4789", "70000")]
-    for index, (outer, (inner, port, vni)) in enumerate((a, b) for a in ("ip", "ipv6") for b in kinds):
+    for index, (outer, (inner, port, vni)) in enumerate(itertools.product(("ip", "ipv6"), kinds)):
         group = rows[21 * index:21 * index + 21]
         assert {(row[0], row[5], row[6]) for row in group} == \
             {(f"eth:ethertype:{outer}:{inner}", port, vni)}
@@ -256,7 +257,8 @@ def test_a_service_address_that_the_host_has_is_left_to_it(appliance, server):
     ({"port": 81}, {}, "given twice"),
 ])
 def test_a_service_s_mistake_is_named(store, fields, settings, cause):
-    assert cause in store.apply(backends(1), status=1, services=[service(**fields), service(port=81)],
+    services = [service(**fields), service(port=81)]
+    assert cause in store.apply(backends(1), status=1, services=services,
                                 **{"on_failure": "skip", **settings}).stderr
 
 
