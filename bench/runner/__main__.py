@@ -3,12 +3,12 @@
 import argparse
 import json
 import signal
-import sys
 
-from . import micro, soak, wire
+from . import fleet, micro, soak, wire
 from .result import Comparison, Result
 
 COMPARISONS = {**micro.COMPARISONS, **wire.COMPARISONS}
+REPORTS = {"fleet": fleet.run, "soak": soak.reference}  # these have no baseline
 ROW = "{:<26} {:>7} {:>15} {:>12} {:>10} {:>10}  {}"
 
 
@@ -19,13 +19,13 @@ def row(name: str, comparison: Comparison, result: Result) -> str:
                       verdict, result.figure(0), result.figure(1), result.note).rstrip()
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser("bench/run", description=__doc__,
-                                     epilog=f"Names: {', '.join(COMPARISONS)}, soak.")
+                                     epilog=f"Names: {', '.join([*COMPARISONS, *REPORTS])}.")
     parser.add_argument("--json", action="store_true", help='print {"NAME": ratio}')
     parser.add_argument("names", nargs="*", metavar="NAME", help="by default all")
     arguments = parser.parse_args()
-    known = [*COMPARISONS] if arguments.json else [*COMPARISONS, "soak"]
+    known = [*COMPARISONS] if arguments.json else [*COMPARISONS, *REPORTS]
     names = arguments.names or known
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no such ratio: {', '.join(unknown)}; --help lists them")
@@ -34,17 +34,14 @@ def main() -> int:
     if arguments.json:
         ratios = {name: round(COMPARISONS[name].measure(name).ratio(), 3) for name in names}
         print(json.dumps(ratios))
-        return 0
-    if names != ["soak"]:
+        return
+    if any(name in COMPARISONS for name in names):
         print(ROW.format("NAME", "RATIO", "FIVE PAIRS", "TARGET", "RINGSIDE", "BASELINE", ""))
     for name in names:
-        if name != "soak":
+        if name in REPORTS:
+            print(f"\n{REPORTS[name]()}", flush=True)
+        else:
             print(row(name, COMPARISONS[name], COMPARISONS[name].measure(name)), flush=True)
-    if "soak" not in names:
-        return 0
-    outcome = soak.run(seconds=60, swaps=1000, rate=2e6)
-    print(f"\n{outcome}")
-    return 0 if outcome.is_sound() else 1
 
 
-sys.exit(main())
+main()

@@ -1,6 +1,5 @@
 """scripts/demo route."""
 
-import json
 import os
 import pathlib
 import signal
@@ -21,12 +20,8 @@ def count_broken(connections: list[Connection]) -> int:
     return broken
 
 
-def show_flows(site: Site, count: int) -> None:
-    def counted() -> int:
-        [ring] = json.loads(site.ringside("status", "--json"))["rings"]
-        return sum(row["live"] for row in ring["flows"])
-
-    wait_until(lambda: counted() == count, "the appliance to report")
+def show_flows(site: Site, connections: list[Connection]) -> None:
+    wait_until(lambda: site.live_flows() == tally(connections), "the appliance to report")
     print(site.ringside("status").split("\n\n")[1])
 
 
@@ -37,7 +32,7 @@ def show(site: Site) -> int:
     site.apply(nodes)
     daemon = site.start_appliance(1)
     connections = site.connect(1000)
-    show_flows(site, 1000)
+    show_flows(site, connections)
 
     step("A fourth backend joins")
     site.apply([*nodes, site.add_backend()])
@@ -58,8 +53,8 @@ def show(site: Site) -> int:
     finished = [each for each in connections if each.backend == "web-11"]
     for each in finished:
         each.socket.close()
-    print("New connections went to", tally(site.connect(len(finished))))
-    show_flows(site, 1000)
+    newer = site.connect(len(finished))
+    show_flows(site, [each for each in connections if each.backend != "web-11"] + newer)
     return broken
 
 
@@ -68,7 +63,8 @@ def main() -> int:
         sys.exit("This demo makes network namespaces, so it needs root.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers are stopped
     with tempfile.TemporaryDirectory() as work, Site(pathlib.Path(work)) as site:
-        return 1 if show(site) else 0
+        broken = show(site)
+    return 1 if broken else 0
 
 
 sys.exit(main())

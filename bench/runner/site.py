@@ -111,6 +111,10 @@ class Site(contextlib.ExitStack):
         return subprocess.run(rig.words(rig.RINGSIDE, *arguments, "--store", self.store), text=True,
                               stdout=subprocess.PIPE, check=True).stdout
 
+    def live_flows(self) -> dict[str, int]:
+        [ring] = json.loads(self.ringside("status", "--json"))["rings"]
+        return {row["node"]: row["live"] for row in ring["flows"] if row["live"]}
+
     def start_appliance(self, number: int, *options: object) -> rig.Daemon:
         """Returns once it is ready. Its metrics are on its own host."""
         with self.appliances[number].entered():

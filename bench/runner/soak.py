@@ -61,3 +61,10 @@ def run(seconds: float, swaps: int, rate: float) -> Soak:
                                        for fate in ("received", "sent", "dropped"))
             return Soak(report, done, daemon.resident_bytes() - early_memory,
                         daemon.metric("mbufs_in_use") - mbufs_at_rest, received - sent - dropped)
+
+
+def reference() -> str:
+    outcome = run(seconds=60, swaps=1000, rate=2e6)
+    if not outcome.is_sound():
+        raise RuntimeError(str(outcome))
+    return str(outcome)

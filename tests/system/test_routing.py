@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import json
 import os
 import select
 import signal
@@ -39,11 +38,6 @@ def ring_choices(site, connections):
     return [owner_ids(answer)[0] for answer in answers]
 
 
-def status_flows(site):
-    [ring] = json.loads(site.ringside("status", "--json"))["rings"]
-    return {row["node"]: row["live"] for row in ring.get("flows", []) if row["live"]}
-
-
 def test_a_thousand_connections_survive_joins_reweights_a_drain_and_restarts(site):
     nodes = [site.add_backend() for _ in range(5)]
     site.apply(nodes[:3])
@@ -63,11 +57,11 @@ def test_a_thousand_connections_survive_joins_reweights_a_drain_and_restarts(sit
 
     later = site.connect(200)
     assert set(tally(later)) == {"web-12", "web-13", "web-14", "web-15"}
-    wait_until(lambda: status_flows(site) == tally(connections + later), "status to count flows")
+    wait_until(lambda: site.live_flows() == tally(connections + later), "status to count flows")
     assert "web-11" in site.ringside("status")
     for each in connections:
         each.socket.close()
-    wait_until(lambda: status_flows(site) == tally(later), "the drain to finish")
+    wait_until(lambda: site.live_flows() == tally(later), "the drain to finish")
     run("promtool", "check", "metrics", stdin=daemon.get("/metrics")[1])
 
 
@@ -84,7 +78,7 @@ def test_a_second_appliance_breaks_only_the_connections_that_the_ring_has_moved(
              if choice != each.backend]
     site.route_through(3)
     assert not broken(newer)
-    print(f"{len(moved)} of {len(older)} broke")
+    print(f"{len(moved)} of {len(older)} broke")  # the figure in docs/routing.md
     assert broken(older) == moved and 200 < len(moved) < 350
 
 

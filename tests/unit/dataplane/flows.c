@@ -13,7 +13,10 @@ static uint64_t key_of(uint64_t i)
 
 static union flow flow_of(uint64_t i, enum flow_state state)
 {
-	return (union flow){.node_number = i % 1000, .identity = 1 + i % 999, .state = state, .expires_s = UINT32_MAX - 1};
+	return (union flow){.node_number = i % 1000,
+	                    .identity = 1 + i % 999,
+	                    .state = state,
+	                    .expires_s = UINT32_MAX - 1};
 }
 
 static size_t count_present(const struct flows *flows, size_t count)
@@ -81,7 +84,8 @@ static void flows_outlast_their_table_at_any_size_but_not_a_reboot(void **state)
 	}
 	FILE *file = fopen(path, "r+");
 
-	assert_false(fseek(file, 8, SEEK_SET) || fputc('?', file) == EOF || fclose(file)); // the boot's id
+	assert_false(fseek(file, 8, SEEK_SET) || fputc('?', file) == EOF ||
+	             fclose(file)); // the boot's id
 	assert_ok(flows_open(&flows, path, 4000, &error));
 	assert_int_equal(count_present(&flows, 1000), 0);
 	flows_close(&flows);
@@ -98,7 +102,8 @@ static void a_file_that_is_not_ours_is_left_alone(void **state)
 	snprintf(link, sizeof(link), "%s/link", (char *)*state);
 	FILE *file = fopen(path, "w");
 
-	assert_false(fputs("precious", file) == EOF || fclose(file) || chmod(path, 0600) || symlink(path, link));
+	assert_false(fputs("precious", file) == EOF || fclose(file) || chmod(path, 0600) ||
+	             symlink(path, link));
 	assert_false(flows_open(&flows, link, 100, &error));
 	assert_false(flows_open(&flows, path, 100, &error));
 	assert_contains(error.text, "not a flow table");
@@ -108,7 +113,8 @@ static void a_file_that_is_not_ours_is_left_alone(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_million_flows_fit_in_under_64_bytes_each_and_a_syn_flood_evicts_none),
+		cmocka_unit_test(
+			a_million_flows_fit_in_under_64_bytes_each_and_a_syn_flood_evicts_none),
 		cmocka_unit_test(a_slot_half_written_matches_neither_flow),
 		test_in_directory(flows_outlast_their_table_at_any_size_but_not_a_reboot),
 		test_in_directory(a_file_that_is_not_ours_is_left_alone),
