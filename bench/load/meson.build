@@ -12,3 +12,5 @@ executable(
   dependencies: [client, control, dataplane],
   install: true,
 )
+
+executable('ringside-embedded', 'embedded.c', 'workload.c', dependencies: [client, config, dataplane])

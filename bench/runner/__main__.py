@@ -4,11 +4,12 @@ import argparse
 import json
 import signal
 
-from . import fleet, micro, soak, wire
+from . import fleet, latency, matrix, micro, soak, wire
 from .result import Comparison, Result
 
 COMPARISONS = {**micro.COMPARISONS, **wire.COMPARISONS}
-REPORTS = {"fleet": fleet.run, "soak": soak.reference}  # these have no baseline
+# These have no baseline.
+REPORTS = {"matrix": matrix.run, "latency": latency.run, "fleet": fleet.run, "soak": soak.reference}
 ROW = "{:<26} {:>7} {:>15} {:>12} {:>10} {:>10}  {}"
 
 
