@@ -47,9 +47,7 @@ static __attribute__((noinline)) const struct ringside_answer *
 find_in_both(struct ringside_reader *reader, const struct view *view,
              const struct ringside_key *keys, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		view_find_in_both(view, keys[i].bytes, keys[i].size,
-		                  reader->rows + i * view->row_size);
+	view_find_in_both(view, keys_of(keys), count, reader->rows);
 	reader->answer.rows = reader->rows;
 	return &reader->answer;
 }

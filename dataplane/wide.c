@@ -217,15 +217,14 @@ WIDE __attribute__((flatten)) size_t wide_answer(struct queue *queue, size_t rec
 	const struct wire_request *request =
 		rte_pktmbuf_mtod_offset(first, const struct wire_request *, PAYLOAD_AT);
 	struct group groups[BURST / LANES];
-	struct key keys[BURST];
+	struct key *keys = queue->responder.keys;
 	struct batch batch;
 
 	if (received < LANES || first->data_len <= BODY_AT || first->data_len > LONGEST_FRAME ||
-	    queue->station->vlan || queue->responder.sampler.keeps_keys)
+	    queue->station->vlan)
 		return 0;
 	batch_open(&batch, &queue->responder, catalog, now_ns);
-	if (!batch_select(&batch, request->ring_number) || batch.view->has_second ||
-	    batch.view->row_size > 8)
+	if (!batch_select(&batch, request->ring_number) || batch.view->row_size > 8)
 		return 0;
 	size_t count = 0, from_old_epochs = 0;
 
@@ -234,8 +233,7 @@ WIDE __attribute__((flatten)) size_t wide_answer(struct queue *queue, size_t rec
 		count += LANES;
 	if (!count)
 		return 0;
-	hasher_hash_batch(&batch.view->hasher, keys, count, queue->responder.hashes);
-	batch.hash_count = count;
+	batch.key_count = count;
 	batch_find(&batch);
 
 	const struct wire_reply header = batch.header;

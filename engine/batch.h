@@ -14,8 +14,9 @@ struct batch {
 	struct ring_counters *counters;
 	struct wire_reply header; // what its replies have in common
 
-	// A gathered request's count has been lowered to the number of its hashes.
-	size_t hash_count, request_count;
+	// A gathered request's count has been lowered to the number of its keys. The first `hashed`
+	// keys have their hashes, and one that came as a hash has nothing else.
+	size_t key_count, hashed, request_count;
 	struct datagram *requests[BURST];
 };
 
@@ -27,14 +28,14 @@ static inline void batch_open(struct batch *batch, struct responder *responder,
 	batch->catalog = catalog;
 	batch->now_ns = now_ns;
 	batch->view = NULL;
-	batch->hash_count = batch->request_count = batch->silenced = 0;
+	batch->key_count = batch->hashed = batch->request_count = batch->silenced = 0;
 }
 
 // Answers what has been gathered for another ring, and turns to this one. False if it is not
 // served.
 bool batch_select(struct batch *batch, uint16_t ring_number);
 
-// From the responder's hashes to its rows, with hot keys sampled and flagged.
+// From the responder's keys to its rows, with hot keys sampled and flagged.
 void batch_find(struct batch *batch);
 
 // Turns the request's header into a reply's. Magic, id, ring number and count stay as they are, and

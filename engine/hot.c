@@ -4,28 +4,6 @@ enum {
 	MAX_SAMPLES_AT_ONCE = 32
 }; // after a quiet spell
 
-// Lookups that came as ready-made hashes have no key to keep.
-static void keep_key(const struct batch *batch, size_t index, struct key_sample *sample)
-{
-	struct datagram *const *each = batch->requests;
-	const struct wire_request *request;
-	struct key key = {0};
-
-	while (request = (const struct wire_request *)(*each)->bytes, index >= request->count) {
-		index -= request->count;
-		each++;
-	}
-	if (request->operation != WIRE_KEYS)
-		return;
-	const uint8_t *at = (const uint8_t *)(request + 1), *end = (*each)->bytes + (*each)->size;
-
-	for (size_t i = 0; i <= index; i++)
-		if (read_key(&at, end, &key) != WIRE_OK)
-			return;
-	sample->key_size = (uint16_t)key.size;
-	memcpy(sample->key, key.bytes, min_u64(key.size, sizeof(sample->key)));
-}
-
 void batch_sample(struct batch *batch)
 {
 	struct sampler *sampler = &batch->responder->sampler;
@@ -35,28 +13,29 @@ void batch_sample(struct batch *batch)
 	const uint64_t due =
 		min_u64((batch->now_ns - ring->sampled_ns) / SAMPLE_EVERY_NS, MAX_SAMPLES_AT_ONCE);
 	const size_t count =
-		min_u64(min_u64(due, batch->hash_count), SAMPLER_SIZE - (written - taken));
-	const uint64_t lookups = counter_read(&ring->lookups) + batch->hash_count;
+		min_u64(min_u64(due, batch->key_count), SAMPLER_SIZE - (written - taken));
+	const uint64_t lookups = counter_read(&ring->lookups) + batch->key_count;
 
 	if (!count)
 		return;
 	// One from each of `count` equal parts of the batch, so that no lookup is taken twice.
 	for (size_t i = 0; i < count; i++) {
 		struct key_sample *sample = &sampler->samples[(written + i) % SAMPLER_SIZE];
-		const size_t first = i * batch->hash_count / count,
-			     end = (i + 1) * batch->hash_count / count;
+		const size_t first = i * batch->key_count / count,
+			     end = (i + 1) * batch->key_count / count;
 
 		sampler->random =
 			sampler->random * 6364136223846793005 + 1442695040888963407; // Knuth's
 		const size_t index = first + ((sampler->random >> 32) * (end - first) >> 32);
+		const struct key *key = &batch->responder->keys[index];
 
 		sample->hash = batch->responder->hashes[index];
 		sample->weight =
 			(float)(lookups - min_u64(lookups, ring->sampled_lookups)) / (float)count;
 		sample->slot = (uint16_t)batch->slot;
-		sample->key_size = 0;
-		if (sampler->keeps_keys)
-			keep_key(batch, index, sample);
+		sample->key_size = sampler->keeps_keys ? (uint16_t)key->size : 0;
+		if (sample->key_size)
+			memcpy(sample->key, key->bytes, min_u64(key->size, sizeof(sample->key)));
 	}
 	ring->sampled_ns = batch->now_ns;
 	ring->sampled_lookups = lookups;
@@ -79,7 +58,7 @@ void batch_flag_hot(struct batch *batch)
 	const struct hot_set *set = &batch->responder->hot_sets[batch->slot];
 	const unsigned shift = atomic_load_explicit(&set->shift, memory_order_relaxed);
 	const size_t row_size = batch->view->row_size;
-	const uint64_t *hash = batch->responder->hashes, *end = hash + batch->hash_count;
+	const uint64_t *hash = batch->responder->hashes, *end = hash + batch->key_count;
 
 	// Without a branch, as whether a key is hot cannot be predicted.
 	for (uint8_t *row = batch->responder->rows; hash < end; hash++, row += row_size) {

@@ -17,12 +17,23 @@ static void refuse(struct batch *batch, struct datagram *datagram, const struct 
 	counter_add(&batch->responder->replies[status], 1);
 }
 
+static void hash_gathered(struct batch *batch)
+{
+	hasher_hash_batch(&batch->view->hasher, batch->responder->keys + batch->hashed,
+	                  batch->key_count - batch->hashed,
+	                  batch->responder->hashes + batch->hashed);
+	batch->hashed = batch->key_count;
+}
+
 void batch_find(struct batch *batch)
 {
 	struct responder *responder = batch->responder;
 
-	if (LIKELY(!batch->view->has_second))
-		table_find_batch(&batch->view->table, responder->hashes, batch->hash_count,
+	hash_gathered(batch);
+	if (UNLIKELY(batch->view->has_second))
+		view_find_in_both(batch->view, responder->keys, batch->key_count, responder->rows);
+	else
+		table_find_batch(&batch->view->table, responder->hashes, batch->key_count,
 		                 responder->rows);
 	if (responder->hot_sets) {
 		if (batch->now_ns >= batch->counters->sampled_ns + SAMPLE_EVERY_NS)
@@ -52,7 +63,7 @@ static void answer_gathered(struct batch *batch)
 		if (UNLIKELY(request->epoch < header.epoch) && request->epoch)
 			counter_add(&batch->counters->old_epoch_requests, 1);
 		if (UNLIKELY(request->flags & WIRE_FULL)) {
-			batch->hash_count -= reply_in_full(batch, *each, rows, request->count);
+			batch->key_count -= reply_in_full(batch, *each, rows, request->count);
 			batch->request_count--; // it has been counted
 		} else {
 			(*each)->size = WIRE_HEADER_SIZE + size;
@@ -65,8 +76,8 @@ static void answer_gathered(struct batch *batch)
 		rows += size;
 	}
 	counter_add(&responder->replies[WIRE_OK], batch->request_count);
-	counter_add(&batch->counters->lookups, batch->hash_count);
-	batch->hash_count = batch->request_count = 0;
+	counter_add(&batch->counters->lookups, batch->key_count);
+	batch->key_count = batch->hashed = batch->request_count = 0;
 }
 
 static void select_slot(struct batch *batch, size_t slot)
@@ -102,47 +113,39 @@ bool batch_select(struct batch *batch, uint16_t ring_number)
 	return false;
 }
 
-ALWAYS_INLINE enum wire_status hash_keys(const struct hasher *hasher,
-                                         const struct datagram *datagram, size_t count,
-                                         uint64_t *restrict hashes)
+ALWAYS_INLINE enum wire_status gather_keys(struct batch *batch, const struct datagram *datagram,
+                                           size_t count)
 {
 	const uint8_t *at = datagram->bytes + WIRE_HEADER_SIZE;
 	const uint8_t *end = datagram->bytes + datagram->size;
+	struct key *keys = batch->responder->keys + batch->key_count;
 
 	for (size_t i = 0; i < count; i++) {
-		struct key key;
-		const enum wire_status status = read_key(&at, end, &key);
+		const enum wire_status status = read_key(&at, end, &keys[i]);
 
 		if (UNLIKELY(status != WIRE_OK))
 			return status;
-		hashes[i] = hasher_hash(hasher, key.bytes, key.size);
 	}
 	return WIRE_OK;
 }
 
-// With two tables there is no one hash to search for later, so the rows are found now.
-static void find_in_both(const struct view *view, const struct datagram *datagram, size_t count,
-                         uint8_t *rows)
-{
-	const uint8_t *at = datagram->bytes + WIRE_HEADER_SIZE;
-	struct key key;
-
-	for (size_t i = 0;
-	     i < count && read_key(&at, datagram->bytes + datagram->size, &key) == WIRE_OK; i++)
-		view_find_in_both(view, key.bytes, key.size, rows + i * view->row_size);
-}
-
-static enum wire_status copy_hashes(const struct view *view, const struct datagram *datagram,
-                                    size_t count, uint64_t *hashes)
+static enum wire_status gather_hashes(struct batch *batch, const struct datagram *datagram,
+                                      size_t count)
 {
 	const struct wire_request *request = (const struct wire_request *)datagram->bytes;
+	const struct view *view = batch->view;
+	struct responder *responder = batch->responder;
 
 	if (request->hash_function != view->hasher.function || request->seed != view->hasher.seed ||
 	    view->has_second)
 		return WIRE_HASH_MISMATCH;
-	if (datagram->size < WIRE_HEADER_SIZE + request->count * sizeof(*hashes))
+	if (datagram->size < WIRE_HEADER_SIZE + request->count * sizeof(uint64_t))
 		return WIRE_MALFORMED;
-	memcpy(hashes, request + 1, count * sizeof(*hashes));
+	hash_gathered(batch);
+	memcpy(responder->hashes + batch->hashed, request + 1, count * sizeof(uint64_t));
+	if (responder->sampler.keeps_keys)
+		memset(responder->keys + batch->hashed, 0, count * sizeof(struct key));
+	batch->hashed += count;
 	return WIRE_OK;
 }
 
@@ -158,21 +161,17 @@ ALWAYS_INLINE enum wire_status gather_lookup(struct batch *batch, struct datagra
 		if (!count)
 			return WIRE_NO_ROOM;
 	}
-	if (UNLIKELY(batch->hash_count + count > COUNT_OF(batch->responder->hashes)))
+	if (UNLIKELY(batch->key_count + count > COUNT_OF(batch->responder->hashes)))
 		answer_gathered(batch);
-	uint64_t *hashes = batch->responder->hashes + batch->hash_count;
 	const enum wire_status status = LIKELY(request->operation == WIRE_KEYS)
-	                                        ? hash_keys(&view->hasher, datagram, count, hashes)
-	                                        : copy_hashes(view, datagram, count, hashes);
+	                                        ? gather_keys(batch, datagram, count)
+	                                        : gather_hashes(batch, datagram, count);
 
 	if (UNLIKELY(status != WIRE_OK))
 		return status;
-	if (UNLIKELY(view->has_second))
-		find_in_both(view, datagram, count,
-		             batch->responder->rows + batch->hash_count * view->row_size);
 	((struct wire_request *)datagram->bytes)->count = (uint16_t)count;
 	batch->requests[batch->request_count++] = datagram;
-	batch->hash_count += count;
+	batch->key_count += count;
 	return WIRE_OK;
 }
 
@@ -255,25 +254,23 @@ static __attribute__((noinline, flatten)) void accept_any(struct batch *batch,
 	}
 }
 
-// A short cut through accept_any() for a run of the commonest request: one short key, for the ring
+// A short cut through accept_any() for a run of the commonest request: one key, for the ring
 // being gathered, with room for a compact reply. Returns the first datagram that is something else.
 static __attribute__((noinline, flatten)) struct datagram *
 accept_single_keys(struct batch *batch, struct datagram *datagram, const struct datagram *end)
 {
 	const struct view *view = batch->view;
 
-	if (!view || view->has_second || !hasher_is_plain(&view->hasher) ||
-	    batch->hash_count + BURST > COUNT_OF(batch->responder->hashes))
+	if (!view || batch->key_count + BURST > COUNT_OF(batch->responder->hashes))
 		return datagram;
 	struct wire_request wanted = wire_request_header(WIRE_KEYS, view->ring_number);
 
 	wanted.count = 1;
 	const size_t ring_at = offsetof(struct wire_request, ring_number);
-	const uint64_t start = load_u64(&wanted), seed = view->hasher.seed;
+	const uint64_t start = load_u64(&wanted);
 	const uint32_t ring_and_count = load_u32((uint8_t *)&wanted + ring_at);
 	const size_t least_size = WIRE_HEADER_SIZE + view->row_size;
-	uint64_t *hash = batch->responder->hashes + batch->hash_count;
-	const struct table table = view->table;
+	struct key *keys = batch->responder->keys + batch->key_count;
 	struct datagram *first = datagram;
 
 	for (; datagram < end; datagram++) {
@@ -284,12 +281,11 @@ accept_single_keys(struct batch *batch, struct datagram *datagram, const struct 
 			break;
 		const size_t size = load_u16(key - 2);
 
-		if (UNLIKELY(size > 128 || key + size > bytes + datagram->size))
+		if (UNLIKELY(size > WIRE_MAX_KEY_BYTES || key + size > bytes + datagram->size))
 			break;
-		*hash = XXH3_64bits_withSeed(key, size, seed);
-		table_prefetch(&table, *hash++);
+		*keys++ = (struct key){key, size};
 	}
-	batch->hash_count += datagram - first;
+	batch->key_count += datagram - first;
 	for (struct datagram **request = batch->requests + batch->request_count; first < datagram;
 	     batch->request_count++)
 		*request++ = first++;

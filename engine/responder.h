@@ -41,6 +41,7 @@ struct responder {
 	struct ring_counters rings[MAX_RINGS]; // by catalog slot
 
 	alignas(CACHE_LINE) uint64_t hashes[2 * WIRE_MAX_ROWS];
+	struct key keys[2 * WIRE_MAX_ROWS];
 	uint8_t rows[MAX_ROW_SIZE * 2 * WIRE_MAX_ROWS];
 };
 

@@ -29,8 +29,9 @@ struct view {
 	struct routes *routes; // in a daemon, if the ring has services
 };
 
-// Writes the key's row: its owners in `table`, then those of `second` that are not among them.
-void view_find_in_both(const struct view *view, const void *key, size_t size, uint8_t *row);
+// Writes each key's row: its owners in `table`, then those of `second` that are not among them.
+void view_find_in_both(const struct view *view, const struct key *keys, size_t count,
+                       uint8_t *rows);
 
 // The rings that a daemon serves. A ring keeps its slot from one catalog to the next.
 struct catalog {

@@ -89,7 +89,7 @@ static inline struct owners ring_ask(const struct ring *ring, uint64_t key)
 	struct owners owners = {0};
 
 	if (view->has_second)
-		view_find_in_both(view, &key, 8, both);
+		view_find_in_both(view, &(struct key){&key, 8}, 1, both);
 	owners_read(&owners, view->has_second ? both : row, view->width);
 	return owners;
 }
