@@ -2,7 +2,7 @@ hiredis = dependency('hiredis', include_type: 'system')
 hiredis_ssl = dependency('hiredis_ssl', include_type: 'system', required: false)
 openssl = hiredis_ssl.found() ? dependency('openssl') : []
 
-executable(
+mover_redis = executable(
   'ringside-mover-redis',
   'compare.c',
   'copy.c',

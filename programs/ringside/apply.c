@@ -32,6 +32,8 @@ static bool load_last_placement(struct store *store, const struct snapshot *curr
 	const uint64_t digest = snapshot_digest(current);
 
 	for (uint64_t epoch = current->record.epoch - 1; epoch; epoch--) {
+		if (!store_keeps_epoch(current, epoch))
+			continue;
 		if (!store_load_epoch(store, current, epoch, earlier, error))
 			return false;
 		if (!earlier->state.target && snapshot_digest(earlier) != digest)
@@ -93,7 +95,7 @@ static bool run_rollback(const struct arguments *arguments, struct error *error)
 
 const struct command apply_command = {
 	.name = "apply",
-	.usage = "(FILE | --plan PLAN) --store DIRECTORY",
+	.usage = "(FILE | --plan PLAN) --store STORE",
 	.summary = "publish a cluster file as the ring's next epoch",
 	.max_operands = 1,
 	.options =
@@ -108,7 +110,7 @@ const struct command apply_command = {
 
 const struct command rollback_command = {
 	.name = "rollback",
-	.usage = "[EPOCH] --store DIRECTORY",
+	.usage = "[EPOCH] --store STORE",
 	.summary = "publish an earlier placement, by default the last, as a new epoch",
 	.max_operands = 1,
 	.options =

@@ -35,12 +35,10 @@ struct command {
 	bool (*run)(const struct arguments *arguments, struct error *error);
 };
 
-extern const struct command apply_command, rollback_command, lookup_command, ranges_command,
-	status_command, history_command, export_command, plan_command, analyze_command, top_command;
-extern const struct command import_command __attribute__((weak)),
-	migrate_command __attribute__((weak)), node_command __attribute__((weak)),
-	probe_command __attribute__((weak)), follow_command __attribute__((weak)),
-	recover_command __attribute__((weak));
+extern const struct command plan_command, apply_command, lookup_command, ranges_command,
+	status_command, history_command, export_command, rollback_command, analyze_command,
+	import_command, migrate_command, node_command, probe_command, top_command, follow_command,
+	recover_command;
 
 // clang-format off
 #define OPTION(name, value_name, setter, field, help) \

@@ -20,7 +20,7 @@ static bool run(const struct arguments *arguments, struct error *error)
 
 const struct command export_command = {
 	.name = "export",
-	.usage = "--store DIRECTORY",
+	.usage = "--store STORE",
 	.summary = "print a ring as a cluster file",
 	.options =
 		(const struct option_spec[]){

@@ -13,7 +13,7 @@ static void print_text(const json_t *result)
 	output_table(columns, json_object_get(result, "epochs"));
 }
 
-static json_t *describe(const struct epoch_record *record, uint64_t newest_epoch)
+static json_t *describe(const struct epoch_record *record, const struct snapshot *current)
 {
 	// clang-format off
 	return json_pack("{sI so si sf so? sb so}",
@@ -22,7 +22,7 @@ static json_t *describe(const struct epoch_record *record, uint64_t newest_epoch
 		"nodes", record->node_count,
 		"keys_moved", record->moved_ppm / 1e6,
 		"restores", record->restores ? json_integer((json_int_t)record->restores) : NULL,
-		"kept", newest_epoch - record->epoch < KEPT_SNAPSHOTS,
+		"kept", store_keeps_epoch(current, record->epoch),
 		"checksum", json_hex(record->checksum));
 	// clang-format on
 }
@@ -36,9 +36,8 @@ static bool run(const struct arguments *arguments, struct error *error)
 	json_t *epochs = json_array();
 
 	for (uint32_t i = 0; i < snapshot.history_count; i++)
-		json_array_append_new(epochs,
-		                      describe(&snapshot.history[i], snapshot.record.epoch));
-	json_array_append_new(epochs, describe(&snapshot.record, snapshot.record.epoch));
+		json_array_append_new(epochs, describe(&snapshot.history[i], &snapshot));
+	json_array_append_new(epochs, describe(&snapshot.record, &snapshot));
 	json_t *result = json_pack("{ss so}", "ring", snapshot.cluster.name, "epochs", epochs);
 
 	snapshot_free(&snapshot);
@@ -47,7 +46,7 @@ static bool run(const struct arguments *arguments, struct error *error)
 
 const struct command history_command = {
 	.name = "history",
-	.usage = "--store DIRECTORY",
+	.usage = "--store STORE",
 	.summary = "list a ring's epochs",
 	.options = (const struct option_spec[]){STORE_OPTION, RING_OPTION, JSON_OPTION, {0}},
 	.run = run,

@@ -212,7 +212,7 @@ static const struct option_spec options[] = {
 
 const struct command lookup_command = {
 	.name = "lookup",
-	.usage = "[KEY...] --store DIRECTORY | --file FILE | --server ADDR:PORT",
+	.usage = "[KEY...] --store STORE | --file FILE | --server ADDR:PORT",
 	.summary = "print the owners of keys, given here or as lines on standard input",
 	.max_operands = INT_MAX,
 	.options = options,

@@ -14,8 +14,7 @@ static void print_overview(FILE *out)
 {
 	fputs("usage: ringside COMMAND [OPTION...]\n\n", out);
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (commands[i])
-			fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n`ringside COMMAND --help` lists its options.\n"
 	      "Exit status: 0 done, 1 failed, 2 usage, 3 refused for safety.\n",
 	      out);
@@ -57,7 +56,7 @@ static bool run(const struct command *command, int argc, char **argv, struct err
 static bool dispatch(int argc, char **argv, struct error *error)
 {
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (commands[i] && !strcmp(argv[0], commands[i]->name))
+		if (!strcmp(argv[0], commands[i]->name))
 			return run(commands[i], argc, argv, error);
 	if (!strcmp(argv[0], "--version"))
 		puts("ringside " RINGSIDE_VERSION);

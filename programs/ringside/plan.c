@@ -38,7 +38,7 @@ static void print_next_step(const struct change *change, const struct arguments 
 		      stdout);
 		print_word(arguments->save ? arguments->save : arguments->operands.words[0]);
 		fputs(" --store", stdout);
-		print_word(arguments->store ? arguments->store : "DIRECTORY");
+		print_word(arguments->store ? arguments->store : "STORE");
 		// In brackets, so that accepting takes more than a paste.
 		printf("%s%s", arguments->same_data ? " --same-data" : "",
 		       needs_yes ? " [--yes]" : "");
@@ -100,7 +100,7 @@ static const struct option_spec options[] = {
 
 const struct command plan_command = {
 	.name = "plan",
-	.usage = "FILE [--store DIRECTORY | --from FILE]",
+	.usage = "FILE [--store STORE | --from FILE]",
 	.summary = "show what applying a cluster file would move, and the balance after",
 	.min_operands = 1,
 	.max_operands = 1,

@@ -52,7 +52,7 @@ static bool run(const struct arguments *arguments, struct error *error)
 
 const struct command ranges_command = {
 	.name = "ranges",
-	.usage = "--store DIRECTORY | --file FILE",
+	.usage = "--store STORE | --file FILE",
 	.summary = "list every range: its last hash, then its owners",
 	.options =
 		(const struct option_spec[]){

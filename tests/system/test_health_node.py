@@ -181,5 +181,5 @@ def test_rollback_reaches_past_more_health_epochs_than_a_store_keeps(store):
     store.apply(nodes(7), vnodes=8)
     for verb in ["down", "up"] * 55 + ["down"]:
         node(store, verb, "n0")
-    ringside("rollback", 1, "--store", store)
+    ringside("rollback", "--store", store)
     assert len(listed(store)["nodes"]) == 6 and down(store) == {"n0"}

@@ -145,7 +145,7 @@ static const struct option_spec options[] = {
 
 const struct command analyze_command = {
 	.name = "analyze",
-	.usage = "FILE [--store DIRECTORY | --from FILE] | --store DIRECTORY",
+	.usage = "FILE [--store STORE | --from FILE] | --store STORE",
 	.summary =
 		"measure balance, replay a trace, try failures, and compare vnodes and strategies",
 	.max_operands = 1,
