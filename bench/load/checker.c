@@ -25,14 +25,14 @@ static void forget(struct known *known)
 	*known = (struct known){0};
 }
 
-static bool learn(struct checker *checker, struct known *known, uint64_t epoch, struct error *error)
+// An epoch of 0 stands for the current one.
+static bool learn(struct checker *checker, uint64_t epoch, struct error *error)
 {
 	struct snapshot snapshot;
 
-	forget(known);
 	if (!store_load_current(checker->store, checker->ring, &snapshot, error))
 		return false;
-	if (snapshot.record.epoch != epoch) {
+	if (epoch && snapshot.record.epoch != epoch) {
 		struct snapshot current = snapshot;
 		const bool ok = store_load_epoch(checker->store, &current, epoch, &snapshot, error);
 
@@ -40,10 +40,13 @@ static bool learn(struct checker *checker, struct known *known, uint64_t epoch, 
 		if (!ok)
 			return false;
 	}
+	struct known *known = &checker->known[snapshot.record.epoch % KEPT_EPOCHS];
+
+	forget(known);
+	known->epoch = snapshot.record.epoch;
 	known->ring = ring_of_snapshot(&snapshot, 0, NULL, error);
 	if (!known->ring)
 		return false;
-	known->epoch = epoch;
 	known->reader = ringside_reader_open(known->ring);
 	return known->reader || fail_memory(error);
 }
@@ -58,9 +61,9 @@ struct checker *checker_open(const char *store, const char *ring, struct error *
 	}
 	checker->ring = ring;
 	checker->store = store_open(store, error);
-	if (checker->store)
+	if (checker->store && learn(checker, 0, error)) // now, so that it is not timed
 		return checker;
-	free(checker);
+	checker_close(checker);
 	return NULL;
 }
 
@@ -129,7 +132,7 @@ bool checker_check(struct checker *checker, const struct datagram *datagram,
 	struct known *known = &checker->known[reply->epoch % KEPT_EPOCHS];
 
 	if (UNLIKELY(known->epoch != reply->epoch || !known->reader) &&
-	    !learn(checker, known, reply->epoch, error))
+	    !learn(checker, reply->epoch, error))
 		return fail_within(error, "cannot check a reply");
 	*wrong += count_wrong(ringside_lookup_keys(known->reader, keys, reply->count), datagram);
 	return true;

@@ -1,4 +1,4 @@
-executable(
+ringside_load = executable(
   'ringside-load',
   'checker.c',
   'greeting.c',

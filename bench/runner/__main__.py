@@ -4,12 +4,13 @@ import argparse
 import json
 import signal
 
-from . import fleet, latency, matrix, micro, soak, wire
+from . import endurance, fleet, latency, matrix, micro, soak, wire
 from .result import Comparison, Result
 
 COMPARISONS = {**micro.COMPARISONS, **wire.COMPARISONS}
 # These have no baseline.
-REPORTS = {"matrix": matrix.run, "latency": latency.run, "fleet": fleet.run, "soak": soak.reference}
+REPORTS = {"matrix": matrix.run, "latency": latency.run, "fleet": fleet.run, "soak": soak.reference,
+           "endurance": endurance.run}
 ROW = "{:<26} {:>7} {:>15} {:>12} {:>10} {:>10}  {}"
 
 
@@ -24,10 +25,10 @@ def main() -> None:
     parser = argparse.ArgumentParser("bench/run", description=__doc__,
                                      epilog=f"Names: {', '.join([*COMPARISONS, *REPORTS])}.")
     parser.add_argument("--json", action="store_true", help='print {"NAME": ratio}')
-    parser.add_argument("names", nargs="*", metavar="NAME", help="by default all")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="by default all but endurance")
     arguments = parser.parse_args()
     known = [*COMPARISONS] if arguments.json else [*COMPARISONS, *REPORTS]
-    names = arguments.names or known
+    names = arguments.names or [name for name in known if name != "endurance"]
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no such ratio: {', '.join(unknown)}; --help lists them")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers are stopped

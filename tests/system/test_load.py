@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from harness import LOAD, ROOT, SANITIZED, nodes, run
-from runner import rig, soak
+from runner import endurance, rig, soak
 from runner.rig import Daemon
 
 BRIEF = ["--duration", "150ms", "--distinct", 5000]
@@ -92,6 +92,11 @@ def test_swaps_under_load_give_no_wrong_answer_and_leak_nothing():
     outcome = soak.run(seconds=4, swaps=60, rate=2e6)
     assert outcome.is_sound() and outcome.report["epochs_seen"] > 5, str(outcome)
     assert SANITIZED or outcome.memory_growth < 4 << 20  # a sanitizer holds on to what is freed
+
+
+def test_answers_stay_right_through_damaged_frames_and_restarts():
+    outcome = endurance.run(seconds=1, rounds=4)
+    assert " 0 wrong" in outcome and "2 restarts" in outcome
 
 
 def test_a_thousand_epochs_past_an_idle_worker_leave_memory_flat(store, tmp_path):
