@@ -3,14 +3,17 @@
 import argparse
 import json
 import signal
+from typing import Callable
 
 from . import endurance, fleet, latency, matrix, micro, soak, wire
 from .result import Comparison, Result
 
 COMPARISONS = {**micro.COMPARISONS, **wire.COMPARISONS}
 # These have no baseline.
-REPORTS = {"matrix": matrix.run, "latency": latency.run, "fleet": fleet.run, "soak": soak.reference,
-           "endurance": endurance.run}
+REPORTS: dict[str, Callable[[], str]] = {
+    "matrix": matrix.run, "latency": latency.run, "fleet": fleet.run, "soak": soak.reference,
+    "endurance": endurance.run,
+}
 ROW = "{:<26} {:>7} {:>15} {:>12} {:>10} {:>10}  {}"
 
 
