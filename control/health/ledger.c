@@ -64,6 +64,22 @@ json_t *ledger_read(struct store *store, const struct snapshot *snapshot, struct
 	return content;
 }
 
+json_t *ledger_read_live(struct store *store, const struct snapshot *snapshot, struct error *error)
+{
+	char name[LEDGER_NAME_SIZE], prober[LEASE_HOLDER_SIZE];
+
+	ledger_lease_name(name, snapshot->cluster.number);
+	json_t *content = lease_read_holder(store, name, prober, error)
+	                          ? ledger_read(store, snapshot, NULL, error)
+	                          : NULL;
+
+	if (content && *prober)
+		json_object_set_new(content, "prober", json_string(prober));
+	else
+		json_object_del(content, "alarm");
+	return content;
+}
+
 const json_t *ledger_find_node(const json_t *content, const struct node *node)
 {
 	char key[NUMBER_SIZE];

@@ -24,6 +24,9 @@ void ledger_lease_name(char name[LEDGER_NAME_SIZE], uint32_t ring_number);
 json_t *ledger_read(struct store *store, const struct snapshot *snapshot, struct bytes *stored,
                     struct error *error);
 
+// The same with "prober", if there is one now. Its alarm counts only until it stops.
+json_t *ledger_read_live(struct store *store, const struct snapshot *snapshot, struct error *error);
+
 // The entry of a member in what ledger_read() gave, or NULL.
 const json_t *ledger_find_node(const json_t *content, const struct node *node);
 

@@ -56,6 +56,9 @@ extern const struct command plan_command, apply_command, lookup_command, ranges_
 #define HTML_OPTION OPTION("html", "PAGE", option_text, html, "also write a page with pictures")
 #define TOP_OPTION OPTION("top", "N", option_count, top, "rows to show in long tables (10)")
 
+// Adds to a struct name_list.
+bool option_name(void *field, const char *text, struct error *error);
+
 // Opens --store, which must have been given.
 struct store *source_open_store(const struct arguments *arguments, struct error *error);
 

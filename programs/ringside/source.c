@@ -114,3 +114,12 @@ bool source_check_output(const struct arguments *arguments, const char *path, st
 			               "%s is an input, and would be overwritten", path);
 	return true;
 }
+
+bool option_name(void *field, const char *text, struct error *error)
+{
+	struct name_list *list = field;
+
+	if (list->count == MAX_LISTED_NAMES)
+		return fail(error, "is given more often than the limit of %d", MAX_LISTED_NAMES);
+	return option_text(&list->names[list->count++], text, error);
+}

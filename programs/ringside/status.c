@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "control/health/ledger.h"
 #include "control/stores/reports.h"
 #include "programs/ringside/command.h"
 #include "programs/ringside/fleet/followers.h"
@@ -30,14 +31,18 @@ static void print_text(const json_t *result)
 
 	output_table(columns, rings);
 	for (size_t i = 0; i < json_array_size(rings); i++) {
-		migrate_print_status(json_array_get(rings, i));
-		services_print(json_array_get(rings, i));
-	}
-	for (size_t i = 0; i < json_array_size(rings); i++)
-		if (json_is_true(json_at(json_array_get(rings, i), "disputed")))
+		const json_t *ring = json_array_get(rings, i);
+		const char *name = json_text_at(ring, "name");
+
+		migrate_print_status(ring);
+		services_print(ring);
+		if (*json_text_at(ring, "alarm"))
+			printf("\nRing %s: ALARM: %s\n", name, json_text_at(ring, "alarm"));
+		if (json_is_true(json_at(ring, "disputed")))
 			printf("\nRing %s: a follower holds a later epoch than the store. "
 			       "Run `ringside recover`.\n",
-			       json_text_at(json_array_get(rings, i), "name"));
+			       name);
+	}
 	if (json_is_true(json_object_get(result, "is_copy")))
 		puts("\nThis is a follower's copy, which may be behind its store.");
 	followers_print(json_object_get(result, "followers"));
@@ -53,14 +58,15 @@ static double share_flagged(const struct ranges *ranges, enum row_flag flag)
 	return share < 1 ? share : 1;
 }
 
-static json_t *describe(const struct snapshot *snapshot, const struct bytes *disputes)
+static json_t *describe(const struct snapshot *snapshot, const struct bytes *disputes,
+                        const json_t *ledger)
 {
 	const struct cluster *cluster = &snapshot->cluster;
 	uint32_t zone_count;
 
 	free(cluster_zone_indexes(cluster, &zone_count));
 	// clang-format off
-	return json_pack("{ss si sI so so so so ss ss si si si si sf sf sb}",
+	return json_pack("{ss si sI so so so so ss ss si si si si sf sf sO? sb}",
 		"name", cluster->name,
 		"number", cluster->number,
 		"epoch", (json_int_t)snapshot->record.epoch,
@@ -76,6 +82,7 @@ static json_t *describe(const struct snapshot *snapshot, const struct bytes *dis
 		"tokens", snapshot->ranges.count,
 		"under_replicated", share_flagged(snapshot_served(snapshot), ROW_UNDER_REPLICATED),
 		"short_of_zones", share_flagged(snapshot_served(snapshot), ROW_SHORT_OF_ZONES),
+		"alarm", json_at(ledger, "alarm"),
 		"disputed", disputes_hold(disputes, cluster->number, snapshot->record.checksum));
 	// clang-format on
 }
@@ -94,12 +101,14 @@ static bool describe_rings(struct store *store, const struct manifest *manifest,
 		ok = store_load(store, &manifest->entries[i], &snapshot, error);
 		if (!ok)
 			break;
-		json_t *ring = describe(&snapshot, &disputes);
+		json_t *ledger = ledger_read_live(store, &snapshot, error);
+		json_t *ring = ledger ? describe(&snapshot, &disputes, ledger) : NULL;
 
-		ok = (!json_array_append_new(rings, ring) &&
-		      !json_object_update_new(ring, migrate_status(store, &snapshot)) &&
-		      services_describe(ring, &snapshot.cluster, followers)) ||
-		     fail_memory(error);
+		ok = ledger && ((!json_array_append_new(rings, ring) &&
+		                 !json_object_update_new(ring, migrate_status(store, &snapshot)) &&
+		                 services_describe(ring, &snapshot.cluster, followers)) ||
+		                fail_memory(error));
+		json_decref(ledger);
 		snapshot_free(&snapshot);
 	}
 	free(disputes.data);

@@ -130,7 +130,8 @@ def test_marks_stop_at_the_cap_with_an_alarm(store):
             nodes.stop(0, 1, 2, 3)
             prober.wait_for_log("holds back 2 more")
             await_down(store, ["n0", "n1"])
-            assert "ALARM: the cap of 2 of 10" in ringside("node", "list", "--store", store).stdout
+            for command in ["node", "list"], ["status"]:
+                assert "ALARM: the cap of 2 of 10" in ringside(*command, "--store", store).stdout
             nodes.start(0, 1)
             await_down(store, ["n2", "n3"])
             wait_until(lambda: listed(store)["alarm"] is None, "the alarm to end")

@@ -108,15 +108,6 @@ static bool run(const struct arguments *arguments, struct error *error)
 	return ok;
 }
 
-static bool option_name(void *field, const char *text, struct error *error)
-{
-	struct name_list *list = field;
-
-	if (list->count == MAX_LISTED_NAMES)
-		return fail(error, "is given more often than the limit of %d", MAX_LISTED_NAMES);
-	return option_text(&list->names[list->count++], text, error);
-}
-
 static bool option_target(void *field, const char *text, struct error *error)
 {
 	return option_real(field, text, error) &&

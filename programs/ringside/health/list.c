@@ -44,8 +44,9 @@ static void print_text(const json_t *result)
 }
 
 static json_t *describe_nodes(const struct snapshot *snapshot, const bool *chosen,
-                              const json_t *ledger, bool has_prober)
+                              const json_t *ledger)
 {
+	const bool has_prober = json_at(ledger, "prober");
 	const struct cluster members = snapshot_members(snapshot);
 	json_t *nodes = json_array();
 
@@ -69,19 +70,15 @@ static json_t *describe_nodes(const struct snapshot *snapshot, const bool *chose
 bool list_print(struct store *store, const struct snapshot *snapshot, const bool *chosen,
                 bool as_json, struct error *error)
 {
-	char name[LEDGER_NAME_SIZE], prober[LEASE_HOLDER_SIZE];
-
-	ledger_lease_name(name, snapshot->cluster.number);
-	json_t *ledger = ledger_read(store, snapshot, NULL, error);
-	// What a prober saw counts only until it stops.
+	json_t *ledger = ledger_read_live(store, snapshot, error);
 	// clang-format off
-	const bool ok = ledger && lease_read_holder(store, name, prober, error) &&
-		output_result(json_pack("{ss sI ss? sO? so}",
+	const bool ok = ledger &&
+		output_result(json_pack("{ss sI sO? sO? so}",
 			"ring", snapshot->cluster.name,
 			"epoch", (json_int_t)snapshot->record.epoch,
-			"prober", *prober ? prober : NULL,
-			"alarm", *prober ? json_at(ledger, "alarm") : NULL,
-			"nodes", describe_nodes(snapshot, chosen, ledger, *prober)),
+			"prober", json_at(ledger, "prober"),
+			"alarm", json_at(ledger, "alarm"),
+			"nodes", describe_nodes(snapshot, chosen, ledger)),
 			as_json, print_text, error);
 	// clang-format on
 

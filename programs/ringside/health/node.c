@@ -231,19 +231,10 @@ static bool run(const struct arguments *arguments, struct error *error)
 	return ok;
 }
 
-static bool add_zone(void *field, const char *text, struct error *error)
-{
-	struct name_list *zones = field;
-
-	if (zones->count == MAX_LISTED_NAMES)
-		return fail(error, "is given more often than the limit of %d", MAX_LISTED_NAMES);
-	return option_text(&zones->names[zones->count++], text, error);
-}
-
 static const struct option_spec options[] = {
 	STORE_OPTION,
 	RING_OPTION,
-	{"zone", "ZONE", "every node of this zone; may be repeated", add_zone,
+	{"zone", "ZONE", "every node of this zone; may be repeated", option_name,
          offsetof(struct node_arguments, zones)},
 	{"address", "ADDRESS", "which machine, while one replaces another under its id",
          option_text, offsetof(struct node_arguments, address)},
