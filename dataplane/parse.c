@@ -3,7 +3,7 @@
 void parser_init(struct parser *parser, const struct station *station)
 {
 	// Empty slots hold the pair 0, and so must not include the one that it hashes to.
-	*parser = (struct parser){.station = station, .admitted = {1}};
+	*parser = (struct parser){.station = station, .admitted = {1}, .admitted_ipv6 = {{1}}};
 }
 
 static enum verdict parse_ipv4(struct frame *frame, size_t size)
@@ -106,18 +106,27 @@ enum verdict station_admits(const struct station *station, struct frame frame)
 	                     : admits(station, (struct frame){frame.network, 0, false});
 }
 
-static enum verdict parse_addresses(struct parser *parser, struct frame frame)
+ALWAYS_INLINE enum verdict admit_once(const struct station *station, struct frame frame, void *slot,
+                                      size_t pair_size)
 {
-	if (frame.is_ipv6)
-		return station_admits(parser->station, frame);
-	const uint64_t pair = load_u64(frame_source(frame));
-	const enum verdict verdict = *parser_slot(parser, pair) == pair
-	                                     ? VERDICT_UDP
-	                                     : station_admits(parser->station, frame);
+	if (LIKELY(!memcmp(slot, frame_source(frame), pair_size)))
+		return VERDICT_UDP;
+	const enum verdict verdict = station_admits(station, frame);
 
 	if (verdict == VERDICT_UDP)
-		*parser_slot(parser, pair) = pair;
+		memcpy(slot, frame_source(frame), pair_size);
 	return verdict;
+}
+
+static enum verdict parse_addresses(struct parser *parser, struct frame frame)
+{
+	const uint8_t *source = frame_source(frame);
+
+	if (!frame.is_ipv6)
+		return admit_once(parser->station, frame, parser_slot(parser, load_u64(source)), 8);
+	const size_t slot = slot_of(load_u64(source) ^ load_u64(source + 8), ADMITTED_IPV6_BITS);
+
+	return admit_once(parser->station, frame, parser->admitted_ipv6[slot], 32);
 }
 
 static bool udp_checksum_holds(const struct station *station, struct frame frame,

@@ -7,14 +7,16 @@
 enum {
 	MAX_VLAN_TAGS = 2,
 	ADMITTED_BITS = 10,
+	ADMITTED_IPV6_BITS = 8,
 	IPV4_FRAGMENT_BITS = RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK,
 };
 
 // One for each thread that parses. Start it with parser_init().
 struct parser {
 	const struct station *station;
-	// IPv4 pairs of source and destination that have passed station_admits(), by their hash.
+	// Pairs of source and destination that have passed station_admits(), by their hash.
 	uint64_t admitted[1 << ADMITTED_BITS];
+	uint8_t admitted_ipv6[1 << ADMITTED_IPV6_BITS][32];
 };
 
 void parser_init(struct parser *parser, const struct station *station);
@@ -30,9 +32,14 @@ enum verdict parse_network(const struct station *station, struct rte_mbuf *mbuf,
 // drop.
 enum verdict parse_lookup(struct parser *parser, const struct rte_mbuf *mbuf, struct frame frame);
 
+ALWAYS_INLINE size_t slot_of(uint64_t word, unsigned bits)
+{
+	return word * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
 ALWAYS_INLINE uint64_t *parser_slot(struct parser *parser, uint64_t pair)
 {
-	return &parser->admitted[pair * 0x9e3779b97f4a7c15 >> (64 - ADMITTED_BITS)];
+	return &parser->admitted[slot_of(pair, ADMITTED_BITS)];
 }
 
 ALWAYS_INLINE bool ipv4_checksum_holds(const uint8_t *header)
