@@ -75,7 +75,8 @@ static void compose(const struct serving *serving, const struct stretch *stretch
 		add(serving, row, read.numbers[i], ROLE_INCOMING);
 	for (unsigned i = 0; i < written.count; i++)
 		add(serving, row, written.numbers[i], ROLE_INCOMING);
-	if (!serving->is_second && readable < snapshot_read_side(serving->snapshot)->cluster.replicas)
+	if (!serving->is_second &&
+	    readable < snapshot_read_side(serving->snapshot)->cluster.replicas)
 		row->flags |= ROW_UNDER_REPLICATED | (readable ? 0 : ROW_NO_OWNER);
 }
 
