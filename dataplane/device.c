@@ -1,5 +1,6 @@
 #include "dataplane/device.h"
 
+#include <rte_bus_vdev.h>
 #include <rte_devargs.h>
 #include <rte_kvargs.h>
 #include <sys/socket.h>
@@ -35,7 +36,8 @@ bool device_find(const char *name, uint16_t *port_id, struct error *error)
 
 bool device_create(const char *name, const char *arguments, uint16_t *port_id, struct error *error)
 {
-	const int problem = rte_eal_hotplug_add("vdev", name, arguments);
+	// Not through hot-plug, where DPDK 24.11 refuses more than 128 bytes of arguments.
+	const int problem = rte_vdev_init(name, arguments);
 
 	return (!problem && !rte_eth_dev_get_port_by_name(name, port_id)) ||
 	       fail(error, "DPDK cannot create %s with \"%s\"; is its driver installed?", name,

@@ -16,7 +16,7 @@ filter_bytes = custom_target(
   capture: true,
 )
 
-dataplane_needs = [engine, dpdk, dependency('libbpf'), threads]
+dataplane_needs = [engine, dpdk, cc.find_library('rte_bus_vdev'), dependency('libbpf'), threads]
 dataplane_library = static_library(
   'dataplane',
   'address.c',

@@ -1,5 +1,6 @@
 // The generator's loop. At a set rate it is open: a request's latency counts from when it was due,
 // so a stall on either side shows in every request that it held up.
+#include <rte_bitops.h>
 #include <rte_common.h>
 #include <signal.h>
 #include <stdlib.h>
