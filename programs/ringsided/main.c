@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "programs/ringsided/notify.h"
 #include "programs/ringsided/routing/routing.h"
 
 void daemon_log(const char *format, ...)
@@ -31,6 +32,9 @@ static bool serve(struct daemon *daemon, struct error *error)
 	for (unsigned i = 0; i < daemon->worker_count; i++)
 		if (!worker_start(&daemon->workers[i], error))
 			return false;
+	// Not fatal: the variable may be inherited, and a manager that is waiting will time out.
+	if (!notify_ready(error))
+		daemon_log("%s", error->text);
 	daemon_log("ready");
 	return event_base_dispatch(daemon->events) >= 0 || fail(error, "the control loop failed");
 }

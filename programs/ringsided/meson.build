@@ -1,4 +1,4 @@
-executable(
+ringsided = executable(
   'ringsided',
   'config_file.c',
   'cores.c',
@@ -10,6 +10,7 @@ executable(
   'metrics.c',
   'metrics_store.c',
   'metrics_traffic.c',
+  'notify.c',
   'options.c',
   'routing/hops.c',
   'routing/report.c',
