@@ -40,4 +40,5 @@ if dpdk.found()
   subdir('bench')
 endif
 subdir('examples')
+subdir('packaging')
 subdir('tests')

@@ -1,0 +1,69 @@
+data_dir = get_option('datadir') / 'ringside'
+
+programs = [ringside]
+units = ['ringside-follow', 'ringside-probe']
+if dpdk.found()
+  programs += ringsided
+  units += 'ringsided'
+  install_data(
+    'ringsided.yaml',
+    'systemd/device.conf',
+    'systemd/interface.conf',
+    install_dir: data_dir,
+  )
+endif
+foreach name : ['mover_redis', 'ringside_load']
+  programs += get_variable(name, [])
+endforeach
+
+foreach name : ['ringside', 'ringside-mover-redis'] + (dpdk.found() ? ['ringsided', 'ringside-load'] : [])
+  install_symlink(
+    name,
+    pointing_to: '../../ringside/completion.bash',
+    install_dir: get_option('datadir') / 'bash-completion/completions',
+  )
+endforeach
+
+if meson.can_run_host_binaries()
+  foreach program : programs
+    custom_target(
+      output: program.name() + '.1',
+      command: [find_program('manual'), program, meson.project_version()],
+      capture: true,
+      install: true,
+      install_dir: get_option('mandir') / 'man1',
+    )
+  endforeach
+endif
+
+# Under lib/ whatever libdir is, as that is where systemd looks.
+foreach unit : units
+  configure_file(
+    input: 'systemd' / unit + '.service.in',
+    output: unit + '.service',
+    configuration: {
+      'bindir': get_option('prefix') / get_option('bindir'),
+      'sandbox': import('fs').read('systemd/sandbox.conf').strip(),
+    },
+    install_dir: 'lib/systemd/system',
+  )
+endforeach
+install_data('systemd/sysusers.conf', rename: 'ringside.conf', install_dir: 'lib/sysusers.d')
+install_data('systemd/tmpfiles.conf', rename: 'ringside.conf', install_dir: 'lib/tmpfiles.d')
+
+# Nothing goes to /etc, where a second install would overwrite what an operator has edited.
+install_data(
+  'completion.bash',
+  'prometheus/alerts.yaml',
+  'ringside.lua',
+  'services.env',
+  install_dir: data_dir,
+)
+foreach folder : ['docs', 'examples']
+  install_subdir(
+    meson.project_source_root() / folder,
+    exclude_files: 'meson.build',
+    exclude_directories: '__pycache__',
+    install_dir: get_option('datadir') / 'doc/ringside',
+  )
+endforeach
