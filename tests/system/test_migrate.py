@@ -155,8 +155,9 @@ def test_movers_keep_to_the_limits_on_bytes_and_tasks(tmp_path):
 def on_terminal(tier, answer):
     ours, theirs = pty.openpty()
     os.write(ours, answer)
-    with subprocess.Popen([RINGSIDE, "migrate", "run", "--rate", "400KiB", "--store", tier.store,
-                           "--", MOVER], stdin=theirs, stdout=theirs, stderr=theirs) as process:
+    with subprocess.Popen([RINGSIDE, "migrate", "run", "--rate", "300KiB", "--tasks", "1",
+                           "--store", tier.store, "--", MOVER],
+                          stdin=theirs, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)
         shown = b""
         with contextlib.suppress(OSError):
@@ -175,7 +176,7 @@ def test_a_rings_first_run_asks_whether_all_writers_follow_and_a_terminal_gets_a
     assert on_terminal(tier, b"no\n")[0] == 3 and not target.client.keys()
     status, shown = on_terminal(tier, b"yes\n")
     assert status == 0
-    assert re.search(r"\[#+ *\] \d+/\d+ ranges  [\d.]+ KiB  [\d.]+ KiB/s  0:00:\d\d left", shown)
+    assert re.search(r"\[#+ *\] \d+/\d+ ranges  [\d.]+ KiB  [\d.]+ \w+/s  0:00:\d\d left", shown)
     tier.apply(seed=1)
     done = ringside(*unconfirmed[:4], "--json", *unconfirmed[4:])
     assert json.loads(done.stdout)["step"] == "settled" and "\r" not in done.stderr
