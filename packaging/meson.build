@@ -1,9 +1,9 @@
 data_dir = get_option('datadir') / 'ringside'
 
-programs = [ringside]
+programs = [ringside, mover_redis]
 units = ['ringside-follow', 'ringside-probe']
 if dpdk.found()
-  programs += ringsided
+  programs += [ringsided, ringside_load]
   units += 'ringsided'
   install_data(
     'ringsided.yaml',
@@ -12,29 +12,24 @@ if dpdk.found()
     install_dir: data_dir,
   )
 endif
-foreach name : ['mover_redis', 'ringside_load']
-  programs += get_variable(name, [])
-endforeach
 
-foreach name : ['ringside', 'ringside-mover-redis'] + (dpdk.found() ? ['ringsided', 'ringside-load'] : [])
+manual = find_program('manual')
+foreach program : programs
   install_symlink(
-    name,
+    program.name(),
     pointing_to: '../../ringside/completion.bash',
     install_dir: get_option('datadir') / 'bash-completion/completions',
   )
-endforeach
-
-if meson.can_run_host_binaries()
-  foreach program : programs
+  if meson.can_run_host_binaries()
     custom_target(
       output: program.name() + '.1',
-      command: [find_program('manual'), program, meson.project_version()],
+      command: [manual, program, meson.project_version()],
       capture: true,
       install: true,
       install_dir: get_option('mandir') / 'man1',
     )
-  endforeach
-endif
+  endif
+endforeach
 
 # Under lib/ whatever libdir is, as that is where systemd looks.
 foreach unit : units

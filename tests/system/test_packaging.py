@@ -52,9 +52,10 @@ def daemon(prefix, store, *options, capabilities=""):
         prefix / "bin/ringsided", "--store", store, *options, ready=": ready\n")
 
 
-def test_a_socket_and_a_vhost_port_need_no_capability(prefix, open_store, server):
+@pytest.mark.parametrize("eal", [[], ["--", "--no-huge"]])
+def test_a_socket_and_a_vhost_port_need_no_capability(prefix, open_store, server, eal):
     port = open_store.path.with_name("port")
-    with daemon(prefix, open_store, "--listen", "127.0.0.1", *rig.serve_vhost(port)):
+    with daemon(prefix, open_store, "--listen", "127.0.0.1", *rig.serve_vhost(port), *eal):
         assert len(wire.ask(("127.0.0.1", 7420), b"key").owners[0]) == 3
         assert rig.load(*rig.load_vhost(port), "--store", open_store, "--duration", "100ms",
                         "--distinct", 1000)["checked"]
@@ -131,7 +132,7 @@ def option_lines(text):
 
 def test_man_pages_give_every_option_with_its_help(prefix):
     pages = list(prefix.glob("share/man/man1/*"))
-    assert {page.stem for page in pages} >= {"ringside", "ringsided"}
+    assert {page.stem for page in pages} == set(PROGRAMS)
     for page in pages:
         shown = run("man", "--warnings", "-E", "ascii", "-l", page,
                     env={**os.environ, "MANWIDTH": "200"})
