@@ -1,24 +1,18 @@
 // Keys are hashed here and sent as hashes: eight bytes each, whatever their length. Only while the
 // ring changes its hash do the keys themselves cross the network.
 #include "client/remote.h"
+#include "snapshot/row_check.h"
 
 // A reply comes from outside, and callers index the node table by what its rows hold.
 static bool row_is_sound(const struct roster *roster, const uint8_t *row, unsigned width)
 {
-	const unsigned count = row_owner_count(row, width);
-
-	for (unsigned place = 0; place < count; place++) {
-		const unsigned role = row_mark(row, place) & MARK_ROLE;
+	for (unsigned place = row_owner_count(row, width); place-- > 0;) {
 		const uint16_t number = row_node(row, width, place);
 
-		if (role == ROLE_NONE || role >= ROLE_COUNT || number >= roster->entry_count ||
-		    !roster->entries[number].id)
+		if (number >= roster->entry_count || !roster->entries[number].id)
 			return false;
 	}
-	for (unsigned place = count; place < width; place++)
-		if (row_mark(row, place))
-			return false;
-	return true;
+	return row_is_well_formed(row, width);
 }
 
 static bool changed(struct error *error)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "snapshot/row_check.h"
 #include "snapshot/services.h"
 
 // Rises if a strategy ever places keys differently, so that two versions cannot disagree unseen.
@@ -228,19 +229,10 @@ static void write_table(struct writer *writer, const struct snapshot *snapshot)
 // Workers index the roster by what a row holds, unchecked.
 static bool row_is_sound(const uint8_t *row, unsigned width, const uint16_t *index_by_number)
 {
-	const unsigned count = row_owner_count(row, width);
-
-	for (unsigned i = 0; i < count; i++) {
-		const unsigned role = row_mark(row, i) & MARK_ROLE;
-
-		if (role == ROLE_NONE || role >= ROLE_COUNT ||
-		    index_by_number[row_node(row, width, i)] == NO_NODE)
+	for (unsigned i = row_owner_count(row, width); i-- > 0;)
+		if (index_by_number[row_node(row, width, i)] == NO_NODE)
 			return false;
-	}
-	for (unsigned i = count; i < width; i++)
-		if (row_mark(row, i) || row_node(row, width, i))
-			return false;
-	return true;
+	return row_is_well_formed(row, width);
 }
 
 static bool read_table(struct reader *reader, struct snapshot *snapshot, struct error *error)
