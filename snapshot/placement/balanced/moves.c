@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+enum {
+	LOOKAHEAD = 8 // pieces
+};
+
 static bool note_piece(struct holder *holder, uint32_t piece)
 {
 	if (holder->count == holder->capacity) {
@@ -195,6 +199,13 @@ bool moves_find(struct moves *moves, uint16_t giver, uint32_t level, struct move
 		const uint32_t piece = holder->pieces[holder->cursor];
 		const uint16_t *owners = layout_owners(moves->layout, piece);
 
+		// A node's pieces lie all over a table that may be far larger than the cache.
+		if (holder->cursor + LOOKAHEAD < holder->count) {
+			const uint32_t ahead = holder->pieces[holder->cursor + LOOKAHEAD];
+
+			__builtin_prefetch(layout_owners(moves->layout, ahead));
+			__builtin_prefetch(&moves->layout->pieces[ahead]);
+		}
 		if (!owners_include(owners, moves->places, giver))
 			continue;
 		const uint16_t taker = moves->duty == DUTY_COPIES
