@@ -1,0 +1,38 @@
+# Each target, and what it needs beyond fuzz.c. scripts/fuzz builds and runs them.
+fuzz_targets = {
+  'cluster': [],
+  'etcd': control,
+  'import': [],
+  'protocol': declare_dependency(
+    dependencies: [client, control],
+    link_args: '-Wl,--wrap=connect,--wrap=send,--wrap=recv',
+  ),
+  'snapshot': control,
+  'trace': analysis,
+}
+if dpdk.found()
+  fuzz_targets += {'frames': [dataplane, cc.find_library('rte_net_ring')]}
+endif
+
+# Other builds only make them known to the linter.
+is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
+fuzz_library = static_library(
+  'fuzz',
+  'fuzz.c',
+  c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  dependencies: config,
+  build_by_default: false,
+)
+fuzzers = []
+foreach name, needs : fuzz_targets
+  fuzzers += build_target(
+    'fuzz-' + name,
+    name + '.c',
+    target_type: is_fuzzing ? 'executable' : 'static_library',
+    link_whole: fuzz_library,
+    link_args: '-fsanitize=fuzzer',
+    dependencies: [config, needs],
+    build_by_default: false,
+  )
+endforeach
+alias_target('fuzzers', fuzzers)
