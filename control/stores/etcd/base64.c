@@ -1,4 +1,5 @@
 #include <openssl/evp.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "control/stores/etcd/gateway.h"
@@ -37,30 +38,39 @@ bool json_base64_decode(const json_t *string, struct bytes *value, struct error 
 }
 
 // jansson reads a string a character at a time, which for a snapshot takes longer than all the rest
-// of an epoch's way. So the value is lifted out first, and put back in the tree.
-json_t *json_load_reply(char *text, size_t size)
+// of an epoch's way. So the value is lifted out first, and put back in the tree. An escape, of
+// which the text has no other, marks its place. NULL unless that turns out to be the first key's
+// value.
+static json_t *load_around_value(const char *text, size_t size)
 {
-	static const char field[] = "\"value\":\"";
-	char *start = memmem(text, size, field, strlen(field));
+	static const char field[] = "\"value\":\"", mark[] = "\\b";
+	const char *start = memmem(text, size, field, strlen(field)), *stop = text + size;
 
-	if (!start)
-		return json_loadb(text, size, 0, NULL);
+	if (!start || memchr(text, '\\', size))
+		return NULL;
 	start += strlen(field);
-	const size_t left = text + size - start;
-	const char *end = memchr(start, '"', left);
+	const char *end = memchr(start, '"', stop - start);
+	char *rest;
 
-	if (!end || memchr(start, '\\', end - start))
-		return json_loadb(text, size, 0, NULL);
-	const size_t length = end - start;
-	json_t *value = json_stringn_nocheck(start, length);
+	if (!end || asprintf(&rest, "%.*s%s%.*s", (int)(start - text), text, mark,
+	                     (int)(stop - end), end) < 0)
+		return NULL;
+	json_t *reply = json_loads(rest, 0, NULL);
+	json_t *value = json_object_get(json_array_get(json_object_get(reply, "kvs"), 0), "value");
 
-	memmove(start, end, left - length);
-	json_t *reply = json_loadb(text, size - length, 0, NULL);
-
-	if (!json_object_set_new(json_array_get(json_object_get(reply, "kvs"), 0), "value", value))
+	free(rest);
+	if (json_is_string(value) && !strcmp(json_string_value(value), "\b") &&
+	    !json_string_setn_nocheck(value, start, end - start))
 		return reply;
 	json_decref(reply);
 	return NULL;
+}
+
+json_t *json_load_reply(const char *text, size_t size)
+{
+	json_t *reply = load_around_value(text, size);
+
+	return reply ? reply : json_loadb(text, size, 0, NULL);
 }
 
 char *json_dump_put(json_t *key, const void *value, size_t size)

@@ -45,7 +45,7 @@ void gateway_pause(struct gateway *gateway, int wait_ms);
 json_t *json_base64(const void *data, size_t size);
 bool json_base64_decode(const json_t *text, struct bytes *value, struct error *error);
 
-// json_loadb(), but quick on a reply with one large value. It may change the text.
-json_t *json_load_reply(char *text, size_t size);
+// json_loadb(), but quick on a reply with one large value.
+json_t *json_load_reply(const char *text, size_t size);
 // The text of a put, as quickly. Takes the key, from json_base64().
 char *json_dump_put(json_t *key, const void *value, size_t size);

@@ -56,6 +56,8 @@ static void a_reply_cut_anywhere_is_read_as_jansson_reads_it(void **state)
 		"{\"header\":{},\"kvs\":[{\"key\":\"YQ==\",\"value\":\"Yi9j\",\"version\":\"1\"}]}",
 		"{\"header\":{},\"kvs\":[{\"value\":\"Y\\/9j\"}]}",
 		"{\"header\":{},\"kvs\":[{\"value\": \"Yi9j\"}]}",
+		"{\"kvs\":[{\"key\":\"YQ==\"},{\"value\":\"Yi9j\"}]}",
+		"{\"header\":{\"value\":\"x\"},\"kvs\":[{\"value\":\"\"}]}",
 		"{\"message\":\"\\\"value\\\":\\\"x\\\"\"}",
 	};
 
