@@ -111,17 +111,14 @@ static void fuzz_watch(const char *text, size_t size)
 	require(watch_stream_feed(&whole, text, size) == goes_on && whole.hints == cut.hints);
 }
 
-// The quick reader never makes a sound reply say something else.
+// The quick reader reads a sound reply as jansson does.
 static void fuzz_quick_reader(const char *text, size_t size)
 {
-	char *copy = memcpy(malloc(size + 1), text, size);
-	json_t *plain = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL),
-	       *quick = json_load_reply(copy, size);
+	json_t *plain = json_loadb(text, size, 0, NULL), *quick = json_load_reply(text, size);
 
-	require(!plain || !quick || json_equal(plain, quick));
+	require(!plain || json_equal(plain, quick));
 	json_decref(plain);
 	json_decref(quick);
-	free(copy);
 }
 
 static void visit(void *context, const char *name)

@@ -14,14 +14,13 @@ if dpdk.found()
   fuzz_targets += {'frames': [dataplane, cc.find_library('rte_net_ring')]}
 endif
 
-# Other builds only make them known to the linter.
+# Other builds only compile them, so that they keep in step.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 fuzz_library = static_library(
   'fuzz',
   'fuzz.c',
   c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   dependencies: config,
-  build_by_default: false,
 )
 fuzzers = []
 foreach name, needs : fuzz_targets
@@ -32,7 +31,6 @@ foreach name, needs : fuzz_targets
     link_whole: fuzz_library,
     link_args: '-fsanitize=fuzzer',
     dependencies: [config, needs],
-    build_by_default: false,
   )
 endforeach
 alias_target('fuzzers', fuzzers)

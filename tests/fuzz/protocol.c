@@ -87,7 +87,7 @@ static void check_rows(const struct wire_reply *reply, const uint8_t *body)
 			has_keys ? hasher_hash(&view->hasher, key.bytes, key.size) : load_u64(body);
 
 		if (view->has_second)
-			view_find_in_both(view, key.bytes, key.size, row);
+			view_find_in_both(view, &key, 1, row);
 		require(!memcmp((const uint8_t *)(reply + 1) + i * view->row_size,
 		                view->has_second ? row : table_find(&view->table, hash),
 		                view->row_size));
@@ -182,7 +182,8 @@ static void fuzz_client(const struct view *view, const uint8_t *changes, size_t 
 
 	path.changes = (const struct change *)changes;
 	path.change_count = size / sizeof(struct change);
-	path.is_changed = path.sent = path.received = 0;
+	path.is_changed = false;
+	path.sent = path.received = 0;
 	struct ringside_remote *remote = ringside_remote_open(
 		&(struct ringside_remote_options){sizeof(struct ringside_remote_options),
 	                                          (const char *[]){"127.0.0.1"}, 1, view->name,

@@ -22,17 +22,29 @@ void fuzz_start(void)
 		seed(others[i], strlen(others[i]));
 }
 
+// As trace_open(), but ASan takes far longer over new buffers of that size than over a whole input.
+static bool reopen(struct trace *trace, int fd, struct error *error)
+{
+	memset(trace, 0, offsetof(struct trace, rows.buffer));
+	trace->name = "trace";
+	if (!rows_open(&trace->rows, fd, error) ||
+	    !trace_layout_find(&trace->layout, &trace->rows, NULL, error))
+		return false;
+	rows_restart(&trace->rows, trace->layout.delimiter, false);
+	return true;
+}
+
 // A digest of the entries, or 0 if the file is refused.
 static uint64_t read_all(const uint8_t *data, size_t size)
 {
+	static struct trace trace;
 	const int fd = open(file_of(data, size), O_RDONLY | O_CLOEXEC);
 	struct error error;
-	struct trace *trace = trace_open(fd, "trace", NULL, &error);
 	struct trace_entry entry;
 	uint64_t digest = 1;
-	bool ok = trace;
+	bool ok = reopen(&trace, fd, &error);
 
-	for (size_t used = 0; ok && (ok = trace_next(trace, &entry, &error)) && entry.key.bytes;) {
+	for (size_t used = 0; ok && (ok = trace_next(&trace, &entry, &error)) && entry.key.bytes;) {
 		const double amounts[] = {entry.bytes, entry.requests};
 
 		require(entry.key.size && (used += entry.key.size) <= size);
@@ -43,7 +55,7 @@ static uint64_t read_all(const uint8_t *data, size_t size)
 	}
 	if (!ok)
 		check_error(&error);
-	trace_close(trace);
+	rows_close(&trace.rows);
 	close(fd);
 	return ok ? digest : 0;
 }
