@@ -1,5 +1,3 @@
-subdir('fuzz')
-
 cmocka = dependency('cmocka', required: get_option('tests'))
 if not cmocka.found()
   subdir_done()
@@ -29,3 +27,5 @@ foreach path, needs : unit_tests
   )
   test(path, program, timeout: 300)
 endforeach
+
+subdir('fuzz')
