@@ -48,7 +48,7 @@ enum ringside_flag {
 	RINGSIDE_UNDER_REPLICATED = 1,
 	RINGSIDE_SHORT_OF_ZONES = 2,
 	RINGSIDE_HOT = 4,
-	RINGSIDE_NO_OWNER = 8, // none is up
+	RINGSIDE_NO_OWNER = 8, // none that is read is up
 };
 
 struct ringside_key {

@@ -5,14 +5,14 @@ import json
 import signal
 from typing import Callable
 
-from . import endurance, fleet, latency, matrix, micro, soak, wire
+from . import endurance, fleet, latency, matrix, micro, scale, soak, wire
 from .result import Comparison, Result
 
 COMPARISONS = {**micro.COMPARISONS, **wire.COMPARISONS}
 # These have no baseline.
 REPORTS: dict[str, Callable[[], str]] = {
     "matrix": matrix.run, "latency": latency.run, "fleet": fleet.run, "soak": soak.reference,
-    "endurance": endurance.run,
+    "scale": scale.run, "endurance": endurance.run,
 }
 ROW = "{:<26} {:>7} {:>15} {:>12} {:>10} {:>10}  {}"
 

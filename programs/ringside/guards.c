@@ -30,8 +30,8 @@ static bool check_dropped_nodes(struct change *change)
 	double total = 0, dropped = 0;
 	unsigned count = 0;
 
-	for (const struct node *old = before->nodes; old < before->nodes + before->node_count;
-	     old++) {
+	for (uint32_t i = 0; i < before->node_count; i++) {
+		const struct node *old = &before->nodes[i];
 		const struct node *node = cluster_find_node(&change->after->cluster, old->id);
 
 		total += old->weight;

@@ -15,11 +15,13 @@ static bool has_service(const struct cluster *cluster, const struct service *ser
 static const struct service *find_added(const struct snapshot *current, const struct cluster *next,
                                         const struct cluster *other)
 {
-	for (const struct service *s = next->services; s < next->services + next->service_count;
-	     s++)
+	for (uint32_t i = 0; i < next->service_count; i++) {
+		const struct service *s = &next->services[i];
+
 		if (!(current && has_service(&current->cluster, s)) &&
 		    (!other || has_service(other, s)))
 			return s;
+	}
 	return NULL;
 }
 

@@ -61,8 +61,6 @@ static void diff_nodes(struct diff *diff, const struct cluster *before, const st
 			continue;
 		}
 		diff->nodes_changed += node_differs(old, node);
-		if (*old->address && strcmp(old->address, node->address) != 0)
-			diff->readdressed = node;
 	}
 	diff->nodes_added = after->node_count + diff->nodes_removed - before->node_count;
 }

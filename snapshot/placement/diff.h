@@ -37,10 +37,9 @@ struct diff {
 	uint32_t nodes_added, nodes_removed, nodes_changed;
 	// Shares of all keys. Those that had no owner before are in none of them.
 	double primaries_moved;
-	double keys_moved;              // gained or lost an owner
-	double copies_moved;            // new copies, as a share of all copies afterwards
-	bool rehashed;                  // the hash differs, so every key counts as moved
-	const struct node *readdressed; // a node of `after` whose address changed, if any
+	double keys_moved;   // gained or lost an owner
+	double copies_moved; // new copies, as a share of all copies afterwards
+	bool rehashed;       // the hash differs, so every key counts as moved
 };
 
 // Nodes are matched by id, so the two need not share a lineage.
