@@ -51,8 +51,8 @@ uint32_t ranges_find(const struct ranges *ranges, uint64_t hash)
 static void diff_nodes(struct diff *diff, const struct cluster *before, const struct cluster *after,
                        uint16_t *new_numbers)
 {
-	for (const struct node *old = before->nodes; old < before->nodes + before->node_count;
-	     old++) {
+	for (uint32_t i = 0; i < before->node_count; i++) {
+		const struct node *old = &before->nodes[i];
 		const struct node *node = cluster_find_node(after, old->id);
 
 		new_numbers[old->number] = node ? node->number : NO_NODE;

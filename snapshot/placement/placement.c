@@ -61,8 +61,8 @@ static void choose_numbers(struct cluster *cluster, const struct cluster *before
 
 	for (uint32_t i = 0; i < before->node_count; i++)
 		use[before->nodes[i].number] = LEFT;
-	for (struct node *node = cluster->nodes; node < cluster->nodes + cluster->node_count;
-	     node++) {
+	for (uint32_t i = 0; i < cluster->node_count; i++) {
+		struct node *node = &cluster->nodes[i];
 		const struct node *old = cluster_find_node(before, node->id);
 
 		node->number = old ? old->number : NO_NODE;

@@ -32,7 +32,8 @@ static void seed_with_export(const char *settings)
 
 void fuzz_start(void)
 {
-	static const char *const mirrors[] = {
+	static const char *const others[] = {
+		"{name: a, nodes: []}",
 		"{name: a, changes: immediate, strategy: redis, hash: redis_crc16, replicas: 2, "
 		"nodes: [{id: a, slots: \"0-99 200\"}, {id: b, replica_of: a}]}",
 		"{name: a, changes: immediate, strategy: cassandra, hash: cassandra_murmur3, "
@@ -43,8 +44,8 @@ void fuzz_start(void)
 
 	seed_files("", "examples/*.yaml");
 	seed_files("", "tests/data/store-1/cluster.yaml");
-	for (size_t i = 0; i < COUNT_OF(mirrors); i++)
-		seed(mirrors[i], strlen(mirrors[i]));
+	for (size_t i = 0; i < COUNT_OF(others); i++)
+		seed(others[i], strlen(others[i]));
 	seed_with_export("vnodes: 4\nreplicas: 2\nhash_tag: \"{}\"\nseed: 0x10\ngrace: 1h");
 	seed_with_export("strategy: balanced\npartitions: 8\nreplicas: 2");
 	seed_with_export("strategy: rendezvous\npartitions: 8");

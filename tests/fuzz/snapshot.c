@@ -52,6 +52,7 @@ void fuzz_start(void)
 	seed_files("", "tests/fuzz/found/snapshot-*");
 	seed_change("{name: a, vnodes: 2, replicas: 2, " NODES "]}",
 	            "{name: a, vnodes: 2, replicas: 2, " NODES ", {id: c, zone: x}]}");
+	seed_change("{name: a, nodes: []}", "{name: a, vnodes: 2, " NODES "]}");
 	seed_change("{name: a, strategy: jump, partitions: 4, " NODES "]}",
 	            "{name: a, strategy: balanced, partitions: 4, seed: 1, " NODES "]}");
 	seed_change(
