@@ -127,6 +127,7 @@ bool eal_start(const struct eal_request *request, struct error *error)
 	if (rte_eal_init(line.count, line.words) >= 0)
 		return true;
 	return fail(error, "DPDK cannot start: %s; %s", rte_strerror(rte_errno),
-	            request->argument_count ? "check the EAL arguments after --"
-	                                    : "to do without hugepages, add: -- --no-huge");
+	            request->argument_count
+	                    ? "check the EAL arguments after --"
+	                    : "DPDK's lines above say why; if it is hugepages, add: -- --no-huge");
 }

@@ -15,7 +15,7 @@ Point = tuple[float, dict[str, float]]
 
 
 def measure() -> list[Point]:
-    """Up to the first rate that is not kept up."""
+    """Rates that are not kept up are left out."""
     points = []
     with tempfile.TemporaryDirectory() as work, cpus_kept_awake():
         store, port = pathlib.Path(work, "store"), pathlib.Path(work, "port")
@@ -24,9 +24,8 @@ def measure() -> list[Point]:
             for rate in RATES:
                 report = rig.load(*rig.load_vhost(port), "--rate", rate * 1e6, "--duration", "1s",
                                   under=ON_GENERATOR_CPU)
-                if report["packets_per_second"] < 0.99e6 * rate:
-                    break
-                points.append((rate, report["latency_us"]))
+                if report["packets_per_second"] >= 0.99e6 * rate:
+                    points.append((rate, report["latency_us"]))
     return points
 
 

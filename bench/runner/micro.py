@@ -21,7 +21,7 @@ def measure(name: str) -> Result:
 
 
 COMPARISONS = {
-    "search_30k": Comparison(measure, 25),
+    "search_30k": Comparison(measure, 30),
     "search_1m": Comparison(measure, 22),
     "search_10m": Comparison(measure, 22),
     "search_vs_one_tree": Comparison(measure, 3),

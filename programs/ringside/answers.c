@@ -11,10 +11,11 @@ enum {
 	MAX_OWNER_TEXT = 128 + ESCAPED_SIZE(MAX_ID_BYTES + MAX_ZONE_BYTES + MAX_ADDRESS_BYTES),
 	MAX_LINE = 256 + 8 * MAX_KEY_LINE_BYTES + MAX_ROW_WIDTH * MAX_OWNER_TEXT,
 	FLUSH_AT = 64 << 10,
+	MARK_KINDS = 4,
 	SHORT_TEXT = 32, // copied whole, which is quicker than a call to copy less
 };
 
-// An owner's text, with the comma before it, is made once, and copied from then on.
+// An owner's text is made once, and copied from then on.
 struct owner_text {
 	char *text;
 	uint32_t size;
@@ -24,7 +25,7 @@ struct owner_text {
 struct answer_printer {
 	bool as_json, hex_keys;
 	uint64_t nodes_digest;
-	struct owner_text owners[UINT16_MAX + 1][2]; // by number, as primary and as anything else
+	struct owner_text owners[(UINT16_MAX + 1) * MARK_KINDS]; // see known_text()
 	char buffer[FLUSH_AT + MAX_LINE];
 };
 
@@ -41,8 +42,8 @@ struct answer_printer *answer_printer_open(bool as_json, bool hex_keys)
 
 static void forget_owners(struct answer_printer *printer)
 {
-	for (size_t i = 0; i < 2 * COUNT_OF(printer->owners); i++) {
-		struct owner_text *owner = &printer->owners[i / 2][i % 2];
+	for (size_t i = 0; i < COUNT_OF(printer->owners); i++) {
+		struct owner_text *owner = &printer->owners[i];
 
 		if (owner->text) {
 			free(owner->text);
@@ -87,10 +88,7 @@ static __attribute__((noinline)) char *append_new_owner(struct owner_text *known
 	struct ringside_owner owners[RINGSIDE_MAX_OWNERS];
 
 	ringside_owners(answer, index, owners);
-	char *end = append_owner(stpcpy(to, !place    ? ""
-	                                    : as_json ? ", "
-	                                              : ","),
-	                         &owners[place], as_json);
+	char *end = append_owner(to, &owners[place], as_json);
 
 	free(known->text);
 	known->size = end - to;
@@ -101,6 +99,12 @@ static __attribute__((noinline)) char *append_new_owner(struct owner_text *known
 	return end;
 }
 
+// The marks that one node has at one time mostly differ in kind.
+static struct owner_text *known_text(struct answer_printer *printer, size_t node, size_t mark)
+{
+	return &printer->owners[node * MARK_KINDS + (mark > ROLE_REPLICA ? 2 : 0) + mark % 2];
+}
+
 static char *append_owners(struct answer_printer *printer, char *to,
                            const struct ringside_answer *answer, size_t index)
 {
@@ -108,9 +112,11 @@ static char *append_owners(struct answer_printer *printer, char *to,
 	const unsigned width = answer->width;
 
 	for (unsigned i = 0, mark; i < width && (mark = row_mark(row, i)); i++) {
-		struct owner_text *known = &printer->owners[row_node(row, width, i)][i > 0];
+		struct owner_text *known = known_text(printer, row_node(row, width, i), mark);
 		const uint32_t size = known->size;
 
+		if (i)
+			to = stpcpy(to, ", ") - !printer->as_json;
 		if (UNLIKELY(!known->text || known->mark != mark))
 			to = append_new_owner(known, to, answer, index, i, printer->as_json);
 		else if (size <= SHORT_TEXT)

@@ -124,20 +124,32 @@ bool output_result(json_t *result, bool as_json, void (*print_text)(const json_t
 	return true;
 }
 
+static bool needs_escape(uint8_t c, char separator)
+{
+	return (c < ' ') | (c == 0x7f) | (c == '\\') | (c == (uint8_t)separator);
+}
+
 char *output_escaped(char *to, const void *text, size_t size, char separator)
 {
-	for (const uint8_t *c = text, *end = c + size; c < end; c++) {
-		if (LIKELY(*c >= ' ' && *c != 0x7f && *c != '\\' && *c != (uint8_t)separator))
-			*to++ = (char)*c;
-		else
+	const uint8_t *end = (const uint8_t *)text + size;
+	uint8_t any = 0;
+
+	for (const uint8_t *c = text; c < end; c++) // without a branch, so that it is vectorised
+		any |= needs_escape(*c, separator);
+	if (LIKELY(!any))
+		return size ? mempcpy(to, text, size) : to;
+	for (const uint8_t *c = text; c < end; c++) {
+		if (needs_escape(*c, separator))
 			to = output_hex_bytes(stpcpy(to, "\\x"), c, 1);
+		else
+			*to++ = (char)*c;
 	}
 	return to;
 }
 
 char *output_json_string(char *to, const void *text, size_t size)
 {
-	bool plain = true;
+	uint8_t plain = 1;
 
 	for (const uint8_t *c = text, *end = c + size; c < end; c++)
 		plain &= (*c >= ' ') & (*c < 0x7f) & (*c != '"') & (*c != '\\');
