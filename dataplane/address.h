@@ -5,9 +5,7 @@
 
 #include "engine/prefix.h"
 
-enum {
-	MAX_PREFIXES = 256
-};
+enum { MAX_PREFIXES = 256 };
 
 struct prefix_list {
 	uint32_t count;

@@ -3,9 +3,7 @@
 
 #include "dataplane/frame.h"
 
-enum {
-	SHORTEST_FRAME = RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN
-};
+enum { SHORTEST_FRAME = RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN };
 
 static inline size_t compose_ether_size(const struct station *station)
 {

@@ -5,9 +5,7 @@
 
 #include "engine/error.h"
 
-enum {
-	MAX_DEVICE_QUEUES = 64
-};
+enum { MAX_DEVICE_QUEUES = 64 };
 
 struct device {
 	// The caller sets these.

@@ -27,7 +27,7 @@ enum verdict {
 #define X(name, text) DROP_##name,
 	FOR_EACH_DROP(X)
 #undef X
-	DROP_COUNT,
+		DROP_COUNT,
 	VERDICT_UDP = DROP_COUNT, // a datagram for the lookup port
 	VERDICT_IP,
 	VERDICT_ICMP,

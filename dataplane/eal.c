@@ -7,9 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-	MAX_ARGUMENTS = 256
-};
+enum { MAX_ARGUMENTS = 256 };
 
 // Counts the arguments that start with one of the names, which are separated by spaces.
 static unsigned count_options(char *const *arguments, int count, const char *names)

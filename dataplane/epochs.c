@@ -8,9 +8,7 @@
 #include "dataplane/forward/routes.h"
 #include "engine/pages.h"
 
-enum {
-	MAX_WAIT_MS = 2000
-}; // for a worker to let go of the oldest retired view
+enum { MAX_WAIT_MS = 2000 }; // for a worker to let go of the oldest retired view
 
 bool epochs_on_hugepages(const struct epochs *epochs, const struct view *view)
 {

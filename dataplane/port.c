@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 
-enum {
-	RING_SIZE = 2048
-};
+enum { RING_SIZE = 2048 };
 
 static bool find_addresses(struct port *port, struct error *error)
 {

@@ -5,9 +5,7 @@
 #include "dataplane/resolve.h"
 #include "engine/responder.h"
 
-enum {
-	MAILBOX_SIZE = 256
-};
+enum { MAILBOX_SIZE = 256 };
 
 // Neighbours on their way from one thread to one other. What does not fit is asked for again later.
 struct mailbox {

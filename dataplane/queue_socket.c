@@ -6,9 +6,7 @@
 
 #include "dataplane/queue.h"
 
-enum {
-	RECEIVE_BUFFER_BYTES = 4 << 20
-};
+enum { RECEIVE_BUFFER_BYTES = 4 << 20 };
 
 struct socket_burst {
 	struct mmsghdr messages[BURST];

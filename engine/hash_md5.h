@@ -3,9 +3,7 @@
 
 #include "engine/hash.h"
 
-enum {
-	MD5_LANES = 16
-};
+enum { MD5_LANES = 16 };
 
 uint32_t md5_first_word(const void *bytes, size_t size);
 

@@ -1,8 +1,6 @@
 #include "engine/batch.h"
 
-enum {
-	MAX_SAMPLES_AT_ONCE = 32
-}; // after a quiet spell
+enum { MAX_SAMPLES_AT_ONCE = 32 }; // after a quiet spell
 
 void batch_sample(struct batch *batch)
 {

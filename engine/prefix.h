@@ -24,9 +24,7 @@ bool prefix_parse(struct prefix *prefix, const char *text, struct error *error);
 bool prefix_parse_host(struct prefix *prefix, const char *text, struct error *error);
 
 // Leaves the length out for a single address. Returns `text`.
-enum {
-	PREFIX_TEXT_SIZE = 52
-};
+enum { PREFIX_TEXT_SIZE = 52 };
 const char *prefix_text(char text[PREFIX_TEXT_SIZE], const struct prefix *prefix);
 
 ALWAYS_INLINE bool prefix_matches(const struct prefix *prefix, const void *address, bool is_ipv6,

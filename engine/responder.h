@@ -6,9 +6,7 @@
 #include "engine/view.h"
 #include "engine/wire.h"
 
-enum {
-	BURST = 64
-}; // datagrams at a time
+enum { BURST = 64 }; // datagrams at a time
 
 struct datagram {
 	uint8_t *bytes;

@@ -18,9 +18,7 @@ struct roster {
 	uint32_t longest_record;
 };
 
-enum {
-	MAX_RECORD_SIZE = 2 + MAX_ID_BYTES + MAX_ZONE_BYTES + MAX_ADDRESS_BYTES + 3
-};
+enum { MAX_RECORD_SIZE = 2 + MAX_ID_BYTES + MAX_ZONE_BYTES + MAX_ADDRESS_BYTES + 3 };
 
 static inline const uint8_t *roster_entry_record(const struct roster_entry *entry)
 {

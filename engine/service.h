@@ -4,9 +4,7 @@
 
 #include "engine/prefix.h"
 
-enum {
-	MAX_SERVICES = 256
-}; // of a ring
+enum { MAX_SERVICES = 256 }; // of a ring
 
 // The numbers of these two are stored in snapshots.
 enum service_hash {

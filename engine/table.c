@@ -4,9 +4,7 @@
 #include "engine/search.h"
 
 // With random tokens at this mean, about one hash in 500 falls past a tree's last slot.
-enum {
-	MAX_MEAN_TOKENS_PER_TREE = 20
-};
+enum { MAX_MEAN_TOKENS_PER_TREE = 20 };
 
 struct layout {
 	unsigned prefix_bits;

@@ -29,9 +29,7 @@ enum table_search {
 	SEARCH_ONE_TREE, // no prefix bits: the classic single tree of whole tokens
 };
 
-enum {
-	TREE_SLOTS = 30
-};
+enum { TREE_SLOTS = 30 };
 
 struct tree {
 	// Offset by -32768, as AVX2 compares only signed numbers. Unused slots hold the maximum.

@@ -1,8 +1,6 @@
 #include "engine/view.h"
 
-enum {
-	AT_ONCE = 64
-};
+enum { AT_ONCE = 64 };
 
 // Appends to a row of `width` the owners of `found` that it does not have yet.
 ALWAYS_INLINE unsigned add_owners(uint8_t *restrict row, unsigned width, unsigned listed,

@@ -65,9 +65,7 @@ struct __attribute__((packed, may_alias)) wire_reply {
 	uint8_t width, reserved;
 };
 
-enum {
-	WIRE_KEYS_ONLY = 0x80
-};
+enum { WIRE_KEYS_ONLY = 0x80 };
 
 // The body of a reply to WIRE_DESCRIBE.
 struct __attribute__((packed, may_alias)) wire_description {

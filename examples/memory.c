@@ -4,9 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-	KEYS = 10000
-};
+enum { KEYS = 10000 };
 
 static int primary_of(struct ringside_reader *reader, int key)
 {

@@ -19,9 +19,7 @@
 // Only writers may open it, so that one who can merely read the store cannot hold them up.
 #define LOCK_NAME ".lock"
 
-enum {
-	LOCK_WAIT_SECONDS = 10
-};
+enum { LOCK_WAIT_SECONDS = 10 };
 
 struct directory {
 	struct store store;

@@ -6,9 +6,7 @@
 
 #include "snapshot/manifest_text.h"
 
-enum {
-	MAX_INTERVAL_MS = 250
-};
+enum { MAX_INTERVAL_MS = 250 };
 
 const char *const refusal_names[REFUSAL_COUNT] = {
 	[REFUSAL_CORRUPT] = "corrupt",     [REFUSAL_OLDER] = "older",

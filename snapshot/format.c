@@ -13,10 +13,7 @@ enum {
 	SECTION_REQUIRED = 1, // a reader that does not know the section must refuse the file
 };
 
-enum scope {
-	WHOLE,
-	PLACEMENT
-};
+enum scope { WHOLE, PLACEMENT };
 
 // NULL past the last.
 static const struct section *section_at(size_t index)

@@ -10,9 +10,7 @@
 #define CLOCK_LINE "clock %016" PRIx64 "\n"
 #define CONFIRMATION_START "%016" PRIx64 " until "
 
-enum {
-	MAX_LINE = 64
-};
+enum { MAX_LINE = 64 };
 
 bool store_get_optional(struct store *store, const char *name, struct bytes *text,
                         struct error *error)

@@ -6,9 +6,7 @@
 #include "snapshot/services.h"
 
 // Rises if a strategy ever places keys differently, so that two versions cannot disagree unseen.
-enum {
-	PLACEMENT_VERSION = 1
-};
+enum { PLACEMENT_VERSION = 1 };
 
 static void write_head(struct writer *writer, const struct snapshot *snapshot)
 {

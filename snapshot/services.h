@@ -8,9 +8,7 @@
 extern const char *const service_hash_names[], *const delivery_names[];
 
 // Such as "tcp [2001:db8::1]:80". Returns `text`.
-enum {
-	SERVICE_TEXT_SIZE = PREFIX_TEXT_SIZE + 20
-};
+enum { SERVICE_TEXT_SIZE = PREFIX_TEXT_SIZE + 20 };
 const char *service_text(char text[SERVICE_TEXT_SIZE], const struct service *service);
 
 // Whether they have the same address, protocol and port.

@@ -6,9 +6,7 @@
 #include "snapshot/cluster.h"
 #include "snapshot/state.h"
 
-enum {
-	MAX_HISTORY = 4096
-}; // earlier epochs that a snapshot remembers
+enum { MAX_HISTORY = 4096 }; // earlier epochs that a snapshot remembers
 
 #define MAX_SNAPSHOT_BYTES ((size_t)2 << 30)
 

@@ -4,9 +4,7 @@
 #include "client/ring.h"
 #include "control/stores/stores.h"
 
-enum {
-	KEPT_EPOCHS = 4
-}; // workers may be an epoch apart for a moment
+enum { KEPT_EPOCHS = 4 }; // workers may be an epoch apart for a moment
 
 struct checker {
 	struct store *store;

@@ -4,9 +4,7 @@
 #include "bench/load/load.h"
 #include "dataplane/checksum.h"
 
-enum {
-	GREETING_ATTEMPTS = 50
-};
+enum { GREETING_ATTEMPTS = 50 };
 
 // Sends one request until it is answered, and returns the reply.
 static const struct wire_reply *ask(struct session *session, struct wire_request header,

@@ -2,9 +2,7 @@
 
 #include "bench/load/load.h"
 
-enum {
-	SWEEP_STEPS = 7
-}; // finds the rate to within 1% of the maximum
+enum { SWEEP_STEPS = 7 }; // finds the rate to within 1% of the maximum
 
 #define FIELD(name) offsetof(struct load_settings, name)
 

@@ -7,9 +7,7 @@
 
 #include "bench/load/load.h"
 
-enum {
-	MAX_FLIGHTS = 1 << 20
-};
+enum { MAX_FLIGHTS = 1 << 20 };
 
 static volatile sig_atomic_t interrupted;
 

@@ -12,9 +12,7 @@
 
 #define MAX_WORKLOAD_BYTES ((size_t)4 << 30)
 
-enum {
-	MAX_KEYS = 1 << 26
-};
+enum { MAX_KEYS = 1 << 26 };
 
 static uint64_t random_at(uint64_t seed, uint64_t stream, uint64_t index)
 {

@@ -4,9 +4,7 @@
 #include "bench/micro/micro.h"
 #include "engine/pages.h"
 
-enum {
-	NODES = 201
-};
+enum { NODES = 201 };
 
 struct fixture {
 	struct cluster clusters[2]; // large, then small

@@ -5,9 +5,7 @@
 #include "engine/pages.h"
 #include "snapshot/placement/placement.h"
 
-enum {
-	PAIRS = 5
-};
+enum { PAIRS = 5 };
 
 void micro_require(bool ok, const struct error *error)
 {

@@ -9,9 +9,7 @@ enum outcome {
 	OUTCOME_FAILED,
 };
 
-enum {
-	MAX_STRIKES = 6
-};
+enum { MAX_STRIKES = 6 };
 
 struct damping {
 	uint32_t fall, rise; // probes in a row

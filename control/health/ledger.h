@@ -8,9 +8,7 @@
 #include "control/health/judge.h"
 #include "control/transition/lease.h"
 
-enum {
-	LEDGER_NAME_SIZE = 32
-};
+enum { LEDGER_NAME_SIZE = 32 };
 
 struct ledger {
 	struct bytes stored; // as last read or written

@@ -4,9 +4,7 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-enum {
-	RENEWALS_PER_TERM = 3
-};
+enum { RENEWALS_PER_TERM = 3 };
 
 // One for each ring number that the store has listed.
 struct post {

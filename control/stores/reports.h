@@ -10,9 +10,7 @@
 // Followed by a checksum: a snapshot that a follower serves and the store's history lacks.
 #define OFFER_PREFIX "offer-"
 
-enum {
-	REPORT_NAME_SIZE = 32
-};
+enum { REPORT_NAME_SIZE = 32 };
 
 void report_name_format(char name[REPORT_NAME_SIZE], const char *follower);
 

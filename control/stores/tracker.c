@@ -7,9 +7,7 @@
 #include "control/stores/stores.h"
 #include "snapshot/manifest_text.h"
 
-enum {
-	OFFER_RETRY_MS = 1000
-};
+enum { OFFER_RETRY_MS = 1000 };
 
 static void report(const struct tracker *tracker, const char *text)
 {

@@ -8,9 +8,7 @@
 
 #define TITLE "ringside lease 1 "
 
-enum {
-	MAX_LEASE_BYTES = 512
-};
+enum { MAX_LEASE_BYTES = 512 };
 
 // One line of text. A lease that was released has no nonce or holder, and keeps its token.
 struct record {

@@ -7,9 +7,7 @@
 
 #include "snapshot/store.h"
 
-enum {
-	LEASE_HOLDER_SIZE = 128
-};
+enum { LEASE_HOLDER_SIZE = 128 };
 
 struct lease {
 	// The caller sets these four, and zeroes the rest.

@@ -6,9 +6,7 @@
 
 #include "snapshot/store.h"
 
-enum {
-	PROGRESS_NAME_SIZE = 40
-};
+enum { PROGRESS_NAME_SIZE = 40 };
 
 // Of the lease that a coordinator holds.
 void progress_lease_name(char name[PROGRESS_NAME_SIZE], uint32_t ring_number);

@@ -13,9 +13,7 @@
 
 #define MAGIC "RINGFLW1"
 
-enum {
-	FILE_UNIT = 2 << 20
-}; // so that the file may be on hugetlbfs
+enum { FILE_UNIT = 2 << 20 }; // so that the file may be on hugetlbfs
 
 struct flow_file {
 	char magic[8];

@@ -51,9 +51,7 @@ enum verdict forward_take(const struct station *station, const struct route_inde
                           struct rte_mbuf *mbuf, struct frame frame, struct forwards *forwards);
 
 // The bytes that the ring hashes for a packet. `buffer` may be used to hold them.
-enum {
-	MAX_FLOW_BYTES = 2 * 16 + 2 * 2 + 1
-};
+enum { MAX_FLOW_BYTES = 2 * 16 + 2 * 2 + 1 };
 struct key forward_ring_key(const struct forward *forward, uint8_t buffer[MAX_FLOW_BYTES]);
 
 // Sends or drops them all.

@@ -5,9 +5,7 @@
 
 #include "dataplane/forward/forward.h"
 
-enum {
-	TCP_FLAGS_AT = offsetof(struct rte_tcp_hdr, tcp_flags)
-};
+enum { TCP_FLAGS_AT = offsetof(struct rte_tcp_hdr, tcp_flags) };
 
 // A tuple is two addresses and two ports, which lie together in a packet without IP options.
 ALWAYS_INLINE size_t tuple_size(struct frame frame)

@@ -3,9 +3,7 @@
 
 #include "programs/mover-redis/mover.h"
 
-enum {
-	REPORT_INTERVAL_MS = 100
-};
+enum { REPORT_INTERVAL_MS = 100 };
 
 void report_line(json_t *fields)
 {

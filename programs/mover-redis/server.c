@@ -7,9 +7,7 @@
 #include "client/endpoint.h"
 #include "programs/mover-redis/mover.h"
 
-enum {
-	DEFAULT_PORT = 6379
-};
+enum { DEFAULT_PORT = 6379 };
 
 static bool blame(const struct server *server, struct error *error)
 {

@@ -21,9 +21,7 @@ struct server {
 	redisReply *reply;     // the latest
 };
 
-enum {
-	ANY_REPLY = -1
-};
+enum { ANY_REPLY = -1 };
 
 bool server_connect(struct server *server, const struct access *access, struct error *error);
 void server_close(struct server *server);

@@ -2,9 +2,7 @@
 #include "programs/ringside/change.h"
 #include "snapshot/config/cluster_file.h"
 
-enum {
-	MAX_LISTED_TRANSFERS = 1 << 16
-};
+enum { MAX_LISTED_TRANSFERS = 1 << 16 };
 
 // Goes by the cluster file's own form, so that no setting can be missed.
 static json_t *settings_of(const struct snapshot *snapshot)

@@ -11,9 +11,7 @@
 #include "snapshot/config/key_lines.h"
 #include "snapshot/config/text.h"
 
-enum {
-	MAX_SERVERS = 64
-};
+enum { MAX_SERVERS = 64 };
 
 struct lookup {
 	const struct arguments *arguments;

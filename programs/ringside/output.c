@@ -2,9 +2,7 @@
 
 #include <math.h>
 
-enum {
-	MAX_COLUMNS = 16
-};
+enum { MAX_COLUMNS = 16 };
 
 static const char *bytes_text(char text[UNIT_TEXT_SIZE], double bytes)
 {

@@ -50,9 +50,7 @@ json_t *json_hex(uint64_t value);
 json_t *json_utc(uint64_t ms_since_1970);
 
 // Returns `text`. A share above zero never reads as none.
-enum {
-	UNIT_TEXT_SIZE = 32
-};
+enum { UNIT_TEXT_SIZE = 32 };
 const char *unit_text(char text[UNIT_TEXT_SIZE], enum unit unit, double value);
 
 // For printf(): the text lasts to the end of the block.

@@ -9,9 +9,7 @@
 
 #define MAGIC "RINGPLAN"
 
-enum {
-	PLAN_VERSION = 1
-};
+enum { PLAN_VERSION = 1 };
 
 // Stored as it is, and followed by the snapshot file.
 struct header {

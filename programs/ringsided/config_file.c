@@ -6,9 +6,7 @@
 #include "snapshot/config/document.h"
 #include "snapshot/config/text.h"
 
-enum {
-	MAX_KEYS = 64
-};
+enum { MAX_KEYS = 64 };
 
 // A mapping's keys come in any order, but options are order-sensitive: those outside `ports` must
 // come before every port, and a port before its own. So values wait here until all are read.

@@ -4,9 +4,7 @@
 #include "dataplane/eal.h"
 #include "programs/ringsided/daemon.h"
 
-enum {
-	SPARE_MB = 32
-}; // DPDK's own needs, and a few tables
+enum { SPARE_MB = 32 }; // DPDK's own needs, and a few tables
 
 static bool blame(const struct port *port, struct error *error)
 {

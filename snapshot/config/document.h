@@ -8,9 +8,7 @@
 
 #define MAX_DOCUMENT_BYTES ((size_t)64 << 20)
 
-enum {
-	MAX_DOCUMENT_DEPTH = 16
-};
+enum { MAX_DOCUMENT_DEPTH = 16 };
 
 struct document {
 	const char *path;

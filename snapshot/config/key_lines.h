@@ -8,9 +8,7 @@
 #include "engine/error.h"
 #include "engine/hash.h"
 
-enum {
-	MAX_KEY_LINE_BYTES = 1 << 20
-};
+enum { MAX_KEY_LINE_BYTES = 1 << 20 };
 
 struct key_lines {
 	// The caller sets these three, and zeroes the rest.

@@ -25,8 +25,6 @@ bool text_to_choice(const char *text, const char *const *choices, unsigned *inde
 bool text_from_hex(char *text, size_t length, size_t *size, struct error *error);
 
 // These write what their parser reads back exactly, and return `text`.
-enum {
-	NUMBER_TEXT_SIZE = 32
-};
+enum { NUMBER_TEXT_SIZE = 32 };
 const char *text_of_real(char text[NUMBER_TEXT_SIZE], double value);
 const char *text_of_duration(char text[NUMBER_TEXT_SIZE], uint32_t ms);

@@ -53,11 +53,7 @@ void placing_write_row(const struct placing *placing, uint8_t *row, unsigned wid
 
 static void choose_numbers(struct cluster *cluster, const struct cluster *before, uint8_t *use)
 {
-	enum {
-		FREE,
-		LEFT,
-		KEPT
-	};
+	enum { FREE, LEFT, KEPT };
 
 	for (uint32_t i = 0; i < before->node_count; i++)
 		use[before->nodes[i].number] = LEFT;

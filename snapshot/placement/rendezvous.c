@@ -3,9 +3,7 @@
 #include "snapshot/placement/partitions.h"
 #include "snapshot/placement/ranking.h"
 
-enum {
-	MAX_SCORES = 1 << 30
-};
+enum { MAX_SCORES = 1 << 30 };
 
 bool rendezvous_place(const struct placing *placing, struct ranges *ranges, struct error *error)
 {

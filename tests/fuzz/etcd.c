@@ -12,9 +12,7 @@
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
 
-enum {
-	LIMIT = 4096
-};
+enum { LIMIT = 4096 };
 
 static struct {
 	const char *next, *end;

@@ -8,9 +8,7 @@
 #define DEFAULT_PORT ":2379"
 #define HOST_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 
-enum {
-	DEFAULT_TIMEOUT_MS = 2000
-};
+enum { DEFAULT_TIMEOUT_MS = 2000 };
 
 static bool option_file(void *field, const char *text, struct error *error)
 {

@@ -10,9 +10,7 @@
 #include "programs/ringside/command.h"
 #include "programs/ringside/output.h"
 
-enum {
-	STOP_MS = 1000
-};
+enum { STOP_MS = 1000 };
 
 struct follow_arguments {
 	struct arguments common;

@@ -6,9 +6,7 @@
 #include "programs/ringside/output.h"
 #include "snapshot/placement/diff.h"
 
-enum {
-	DEFAULT_WAIT_MS = 3000
-};
+enum { DEFAULT_WAIT_MS = 3000 };
 
 struct recover_arguments {
 	struct arguments common;

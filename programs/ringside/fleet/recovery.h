@@ -6,9 +6,7 @@
 
 #include "programs/ringside/command.h"
 
-enum {
-	MAX_VERSIONS = 4 * MAX_RINGS
-};
+enum { MAX_VERSIONS = 4 * MAX_RINGS };
 
 struct version {
 	struct snapshot snapshot;

@@ -7,9 +7,7 @@
 #include "control/transition/survey.h"
 #include "programs/ringside/output.h"
 
-enum {
-	MAX_PRINTED_NODES = 10
-};
+enum { MAX_PRINTED_NODES = 10 };
 
 static const char *const joining_names[STEP_COUNT] = {
 	[STEP_ANNOUNCE] = "joining", [STEP_COPY] = "copying",  [STEP_CATCH_UP] = "catching_up",

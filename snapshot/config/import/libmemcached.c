@@ -1,9 +1,7 @@
 // A list of host[:port[:weight]], a line each or joined by commas.
 #include "snapshot/config/import/importer.h"
 
-enum {
-	DEFAULT_PORT = 11211
-};
+enum { DEFAULT_PORT = 11211 };
 
 static bool read_server(struct importer *importer, char *host)
 {

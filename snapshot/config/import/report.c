@@ -5,9 +5,7 @@
 #include "snapshot/placement/diff.h"
 #include "snapshot/placement/imported/imported.h"
 
-enum {
-	MAX_NOTES_OF_A_KIND = 10
-};
+enum { MAX_NOTES_OF_A_KIND = 10 };
 
 static void note_rest(const struct importer *importer, size_t count, const char *what)
 {

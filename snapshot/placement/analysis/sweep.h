@@ -3,9 +3,7 @@
 
 #include "snapshot/snapshot.h"
 
-enum {
-	MAX_SWEEP_STEPS = 26
-};
+enum { MAX_SWEEP_STEPS = 26 };
 
 // Ascending powers of two, up to 4,096 tokens a node or 2^21 in all, and a ring's own count.
 unsigned sweep_steps(const struct cluster *cluster, uint32_t vnodes[MAX_SWEEP_STEPS]);

@@ -13,9 +13,7 @@ enum measure {
 	MEASURE_COUNT,
 };
 
-enum {
-	NO_COLUMN = MAX_FIELDS
-};
+enum { NO_COLUMN = MAX_FIELDS };
 
 struct trace_layout {
 	char delimiter;

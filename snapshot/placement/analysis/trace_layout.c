@@ -6,9 +6,7 @@
 
 #include "snapshot/placement/analysis/trace.h"
 
-enum {
-	PREVIEW_ROWS = 32
-};
+enum { PREVIEW_ROWS = 32 };
 
 // In lower case and letters only, so that "Value Size" and "size (bytes)" are found too.
 static const char *const column_names[MEASURE_COUNT] = {

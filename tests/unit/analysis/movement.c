@@ -7,9 +7,7 @@
 #include "snapshot/placement/analysis/what_if.h"
 #include "tests/unit/support.h"
 
-enum {
-	KEYS = 2000000
-};
+enum { KEYS = 2000000 };
 
 static struct error error;
 

@@ -3,9 +3,7 @@
 
 #include "control/health/judge.h"
 
-enum {
-	MAX_TEST_NODES = 64
-};
+enum { MAX_TEST_NODES = 64 };
 
 static const struct policy defaults = {{.fall = 3, .rise = 2, .wait_ms = 10000}, DEFAULT_MAX_DOWN};
 

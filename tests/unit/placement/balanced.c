@@ -5,9 +5,7 @@
 #include "snapshot/placement/shares.h"
 #include "tests/unit/placement/oracle.h"
 
-enum {
-	PARTITIONS = 65536
-};
+enum { PARTITIONS = 65536 };
 
 static struct snapshot balanced(uint32_t partitions, struct cluster cluster)
 {
@@ -229,11 +227,7 @@ static void taking_over_a_ring_moves_only_the_excess(void **state)
 
 static void a_table_at_the_limit_of_ranges_still_takes_changes(void **state)
 {
-	enum {
-		LIMIT = (1 << 22) / MAX_REPLICAS,
-		FEW = 4096,
-		NODES = 64
-	};
+	enum { LIMIT = (1 << 22) / MAX_REPLICAS, FEW = 4096, NODES = 64 };
 	struct cluster cluster = cluster_of_size(MAX_REPLICAS, NODES, 1);
 	struct least_movement least;
 	struct error error;

@@ -4,9 +4,7 @@
 
 #include "control/transition/lease.h"
 
-enum {
-	TERM_MS = 40
-};
+enum { TERM_MS = 40 };
 
 static struct lease lease_in(void **directory)
 {
