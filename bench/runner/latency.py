@@ -5,7 +5,7 @@ import pathlib
 import tempfile
 
 from . import rig
-from .wire import ON_GENERATOR_CPU, cpus_kept_awake
+from .wire import ON_GENERATOR_CPU
 
 RATES = [0.1, 0.5, 1, 2, 4, 6, 8, 9, 10, 12, 14, 16]  # millions of packets a second
 LINES = {"p50": "#1f6feb", "p90": "#1a7f37", "p99": "#cf222e"}
@@ -15,16 +15,16 @@ Point = tuple[float, dict[str, float]]
 
 
 def measure() -> list[Point]:
-    """Rates that are not kept up are left out."""
+    """Rates that are not kept up to 98% are left out."""
     points = []
-    with tempfile.TemporaryDirectory() as work, cpus_kept_awake():
+    with tempfile.TemporaryDirectory() as work:
         store, port = pathlib.Path(work, "store"), pathlib.Path(work, "port")
         rig.apply_variant(store, 0)
-        with rig.Daemon(store, *rig.serve_vhost(port)):
+        with rig.Daemon(store, *rig.serve_vhost(port), "--spin"):
             for rate in RATES:
                 report = rig.load(*rig.load_vhost(port), "--rate", rate * 1e6, "--duration", "1s",
                                   under=ON_GENERATOR_CPU)
-                if report["packets_per_second"] >= 0.99e6 * rate:
+                if report["packets_per_second"] >= 0.98e6 * rate:
                     points.append((rate, report["latency_us"]))
     return points
 

@@ -152,7 +152,7 @@ def compare(ours: Side, baseline: Side, target: float) -> Comparison:
 
 
 COMPARISONS = {
-    "packets_vs_testpmd": compare(ringsided, testpmd, 0.9),
+    "packets_vs_testpmd": compare(ringsided, testpmd, 0.95),
     "packets_vs_kernel": compare(ringsided, kernel_echo, 25),
     "batch_vs_kernel": compare(partial(ringsided, offer=BATCHES),
                                partial(kernel_echo, offer=BATCHES), 10),
