@@ -11,7 +11,8 @@ from fleet import (Gateway, Handler, Remote, Server, await_expired, await_valid,
                    states, watch_message)
 from harness import BUILD, nodes, ringside, ringside_json, run, wait_until
 from runner.etcd import Member, encode, location
-from runner.rig import free_port
+from runner.rig import Daemon, free_port
+from tier import Tier, own_host
 
 QUICK = ["--heartbeat-interval", 10, "--election-timeout", 100]
 
@@ -256,3 +257,20 @@ def test_tls_and_passwords_work_and_no_secret_is_shown(tmp_path):
             assert "s3cret" not in shown + str(ringside_json("status", "--store", store))
     finally:
         member.kill()
+
+
+def test_a_migration_changes_coordinators_and_shows_in_a_daemons_metrics(direct, tmp_path):
+    with Tier(tmp_path, 2, store=direct) as tier, \
+            Daemon(direct, "--listen", own_host(), "--copy", "off") as daemon:
+        values = tier.fill(1500, size=1000)
+        tier.add()
+        tier.apply()
+        first = tier.start_run("--rate", "100kB", "--tasks", 1)
+        wait_until(lambda: 1e4 < daemon.metric("migration_bytes_per_second") < 2e5, "the rate")
+        assert 0 < daemon.metric("migration_backlog_ranges") <= 33
+        assert "is driving ring kv" in tier.run(status=3)
+        first.stop()
+        assert "step settled" in tier.run()
+        tier.assert_holds(values)
+        wait_until(lambda: daemon.metric("transition_step", step="settled"), "the last epoch")
+        assert not daemon.metric("migration_backlog_ranges")

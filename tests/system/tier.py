@@ -61,9 +61,9 @@ class Coordinator(Process):
 class Tier(contextlib.ExitStack):
     """Ends all that it started when its `with` block does."""
 
-    def __init__(self, directory, count, server_options=(), access=None, **settings):
+    def __init__(self, directory, count, server_options=(), access=None, store=None, **settings):
         super().__init__()
-        self.directory, self.store = directory, Store(directory / "store")
+        self.directory, self.store = directory, store or Store(directory / "store")
         self.server_options, self.access = server_options, access or {}
         self.settings = {"changes": "staged", "vnodes": 32, "safety_window": "100ms",
                          "grace": "0s", **settings}
