@@ -23,8 +23,10 @@ STEP __attribute__((cold)) void ask_for(struct queue *queue, const struct neighb
 
 	if (!mbuf)
 		return;
-	resolve_ask(queue->station, &neighbour->address, mbuf);
-	queue_send(queue, &mbuf, 1);
+	if (resolve_ask(queue->station, &neighbour->address, mbuf))
+		queue_send(queue, &mbuf, 1);
+	else
+		rte_pktmbuf_free(mbuf);
 }
 
 static size_t receive(struct queue *queue)

@@ -5,7 +5,8 @@
 
 #include "dataplane/compose.h"
 
-static uint8_t *write_arp(const struct station *station, const struct prefix *address, uint8_t *to)
+static uint8_t *write_arp(const struct station *station, const struct prefix *source,
+                          const struct prefix *address, uint8_t *to)
 {
 	struct rte_arp_hdr *arp = (struct rte_arp_hdr *)compose_ether(
 		station, to, "\xff\xff\xff\xff\xff\xff", RTE_ETHER_TYPE_ARP);
@@ -17,14 +18,14 @@ static uint8_t *write_arp(const struct station *station, const struct prefix *ad
 		.arp_plen = 4,
 		.arp_opcode = RTE_BE16(RTE_ARP_OP_REQUEST),
 		.arp_data.arp_sha = station->mac,
-		.arp_data.arp_sip = load_u32(station_source(station, address)->address),
+		.arp_data.arp_sip = load_u32(source->address),
 		.arp_data.arp_tip = load_u32(address->address),
 	};
 	return (uint8_t *)(arp + 1);
 }
 
-static uint8_t *write_solicitation(const struct station *station, const struct prefix *address,
-                                   uint8_t *to)
+static uint8_t *write_solicitation(const struct station *station, const struct prefix *source,
+                                   const struct prefix *address, uint8_t *to)
 {
 	const uint8_t *target = address->address;
 	const uint8_t group[16] = {0xff, 2, [11] = 1, 0xff, target[13], target[14], target[15]};
@@ -36,16 +37,21 @@ static uint8_t *write_solicitation(const struct station *station, const struct p
 
 	at = mempcpy(mempcpy(at, target, 16), (uint8_t[]){ND_OPT_SOURCE_LINKADDR, 1}, 2);
 	at = mempcpy(at, &station->mac, RTE_ETHER_ADDR_LEN);
-	compose_ip(frame, &(struct ip_fields){station_source(station, address)->address, group,
-	                                      IPPROTO_ICMPV6, .hop_limit = ON_LINK_HOP_LIMIT});
+	compose_ip(frame, &(struct ip_fields){source->address, group, IPPROTO_ICMPV6,
+	                                      .hop_limit = ON_LINK_HOP_LIMIT});
 	store_u16(frame_transport(frame) + 2, ~frame_icmp_sum(frame));
 	return at;
 }
 
-void resolve_ask(const struct station *station, const struct prefix *address, struct rte_mbuf *mbuf)
+bool resolve_ask(const struct station *station, const struct prefix *address, struct rte_mbuf *mbuf)
 {
-	compose_end(mbuf, (address->is_ipv6 ? write_solicitation : write_arp)(
-				  station, address, rte_pktmbuf_mtod(mbuf, uint8_t *)));
+	const struct prefix *source = station_source(station, address);
+
+	if (source)
+		compose_end(mbuf,
+		            (address->is_ipv6 ? write_solicitation : write_arp)(
+				    station, source, address, rte_pktmbuf_mtod(mbuf, uint8_t *)));
+	return source;
 }
 
 // Requests count too: that is how a router announces that it has taken an address over.

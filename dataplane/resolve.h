@@ -8,8 +8,9 @@ struct neighbour {
 	struct rte_ether_addr mac;
 };
 
-// Makes an ARP request or a neighbour solicitation. The station needs an address of that family.
-void resolve_ask(const struct station *station, const struct prefix *address,
+// Makes an ARP request or a neighbour solicitation.
+// False if the station has no address of that family to ask from.
+bool resolve_ask(const struct station *station, const struct prefix *address,
                  struct rte_mbuf *mbuf);
 
 // Whether a VERDICT_ARP or VERDICT_IP frame tells of a neighbour.
