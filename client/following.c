@@ -121,21 +121,23 @@ static struct store *open_from_here(const char *path, struct error *error)
 	return store_open_directory(whole, error);
 }
 
-static bool start_following(struct ringside_ring *ring, const char *path, struct error *error)
+static bool start_following(struct ringside_ring *ring, struct store *store, struct error *error)
 {
 	struct following *following = calloc(1, sizeof(*following));
 	struct manifest manifest;
 
-	if (!following)
+	if (!following) {
+		store_close(store);
 		return fail_memory(error);
+	}
 	struct follower *follower = &following->follower;
 
 	ring->following = following;
 	pthread_mutex_init(&following->lock, NULL);
 	following->stop_fd = -1;
 	follower->hooks = (struct follower_hooks){ring, install, set_validity, report};
-	follower->store = open_from_here(path, error);
-	if (!follower->store || !manifest_read(follower->store, &manifest, error))
+	follower->store = store;
+	if (!manifest_read(store, &manifest, error))
 		return false;
 	const struct manifest_entry *entry = manifest_find(&manifest, ring->options.ring, error);
 
@@ -148,17 +150,29 @@ static bool start_following(struct ringside_ring *ring, const char *path, struct
 	       (ring->options.manual_refresh || start_thread(ring, error));
 }
 
+struct ringside_ring *ring_of_store(struct store *store, const struct ringside_options *options,
+                                    struct error *error)
+{
+	struct ringside_ring *ring = ring_create(options, error);
+
+	if (!ring)
+		store_close(store);
+	else if (start_following(ring, store, error))
+		return ring;
+	ringside_close(ring);
+	return NULL;
+}
+
 struct ringside_ring *ringside_open_store(const char *path, const struct ringside_options *options,
                                           struct ringside_error *out)
 {
 	struct error error;
-	struct ringside_ring *ring = ring_create(options, &error);
+	struct store *store = open_from_here(path, &error);
+	struct ringside_ring *ring = store ? ring_of_store(store, options, &error) : NULL;
 
-	if (ring && start_following(ring, path, &error))
-		return ring;
-	ringside_close(ring);
-	error_publish(&error, out);
-	return NULL;
+	if (!ring)
+		error_publish(&error, out);
+	return ring;
 }
 
 void following_stop(struct following *following)

@@ -105,7 +105,7 @@ void ring_reclaim(struct ringside_ring *ring)
 	pthread_mutex_unlock(&ring->lock);
 }
 
-struct ringside_ring *ring_of_snapshot(struct snapshot *snapshot, uint64_t valid_until_ns,
+struct ringside_ring *ring_of_snapshot(const struct snapshot *snapshot, uint64_t valid_until_ns,
                                        const struct ringside_options *options, struct error *error)
 {
 	struct ringside_ring *ring = ring_create(options, error);
@@ -114,7 +114,6 @@ struct ringside_ring *ring_of_snapshot(struct snapshot *snapshot, uint64_t valid
 		ringside_close(ring);
 		ring = NULL;
 	}
-	snapshot_free(snapshot);
 	return ring;
 }
 
@@ -128,6 +127,7 @@ struct ringside_ring *ringside_open_snapshot(const void *bytes, size_t size,
 
 	if (snapshot_decode(&snapshot, bytes, size, &error))
 		ring = ring_of_snapshot(&snapshot, 0, options, &error);
+	snapshot_free(&snapshot);
 	if (!ring)
 		error_publish(&error, out);
 	return ring;

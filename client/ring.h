@@ -43,9 +43,13 @@ struct ringside_ring *ring_create(const struct ringside_options *options, struct
 bool ring_install(struct ringside_ring *ring, const struct snapshot *snapshot,
                   uint64_t valid_until_ns, struct error *error);
 
-// Makes a ring that serves one snapshot for good, and frees the snapshot.
-struct ringside_ring *ring_of_snapshot(struct snapshot *snapshot, uint64_t valid_until_ns,
+// Makes a ring that serves one snapshot for good.
+struct ringside_ring *ring_of_snapshot(const struct snapshot *snapshot, uint64_t valid_until_ns,
                                        const struct ringside_options *options, struct error *error);
+
+// Makes a ring that follows a store of any kind. It takes the store, on failure too.
+struct ringside_ring *ring_of_store(struct store *store, const struct ringside_options *options,
+                                    struct error *error);
 
 // Frees the retired views that no reader holds.
 void ring_reclaim(struct ringside_ring *ring);

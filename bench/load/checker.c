@@ -43,6 +43,7 @@ static bool learn(struct checker *checker, uint64_t epoch, struct error *error)
 	forget(known);
 	known->epoch = snapshot.record.epoch;
 	known->ring = ring_of_snapshot(&snapshot, 0, NULL, error);
+	snapshot_free(&snapshot);
 	if (!known->ring)
 		return false;
 	known->reader = ringside_reader_open(known->ring);

@@ -1,18 +1,23 @@
-// The owners always come from the table. The steps only say how the strategy came to them.
+// The owners always come from the answer. The steps only say how the strategy came to them.
 #include "programs/ringside/explain.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "client/ringside.h"
 #include "programs/ringside/describe.h"
 
 struct explainer {
-	const struct snapshot *snapshot;
+	const struct snapshot *snapshot; // the placement that is read
+	uint64_t epoch;
 	uint16_t *indexes;
 	uint8_t *times_met; // by node index
+
+	// For the key in hand: the placement's row, and the answer, in which health and a
+	// transition may give those owners other roles and add more.
 	const uint8_t *row;
 	unsigned owner_count;
+	struct ringside_owner answered[RINGSIDE_MAX_OWNERS];
+	size_t answered_count;
 };
 
 static const struct node *node_at(const struct explainer *explainer, const uint8_t *row,
@@ -24,9 +29,23 @@ static const struct node *node_at(const struct explainer *explainer, const uint8
 	                .nodes[explainer->indexes[row_node(row, snapshot->ranges.width, place)]];
 }
 
-static const char *role_at(const struct explainer *explainer, unsigned place)
+// The node's place in the row, or owner_count.
+static unsigned place_of(const struct explainer *explainer, uint16_t number)
 {
-	return ringside_role_name(row_mark(explainer->row, place) & MARK_ROLE);
+	unsigned place = 0;
+
+	while (place < explainer->owner_count &&
+	       node_at(explainer, explainer->row, place)->number != number)
+		place++;
+	return place;
+}
+
+static const char *role_of(const struct explainer *explainer, const struct node *node)
+{
+	for (size_t i = 0; i < explainer->answered_count; i++)
+		if (explainer->answered[i].number == node->number)
+			return ringside_role_name(explainer->answered[i].role);
+	return NULL;
 }
 
 // `role` is NULL for a node that was skipped.
@@ -71,12 +90,8 @@ static void walk_ring(const struct explainer *explainer, uint32_t rank, json_t *
 		const uint32_t at = (rank + i) % ranges->count;
 		const struct node *node = node_at(explainer, ranges_row(ranges, at), 0);
 		uint8_t *times_met = &explainer->times_met[node - snapshot->cluster.nodes];
-		unsigned place = 0, nearer_in_zone = 0;
-
-		while (place < explainer->owner_count &&
-		       node_at(explainer, explainer->row, place) != node)
-			place++;
-		const bool taken = place < explainer->owner_count;
+		const bool taken = place_of(explainer, node->number) < explainer->owner_count;
+		unsigned nearer_in_zone = 0;
 
 		if (*times_met > taken)
 			continue;
@@ -87,7 +102,7 @@ static void walk_ring(const struct explainer *explainer, uint32_t rank, json_t *
 		}
 		for (unsigned j = 0; j < found_count; j++)
 			nearer_in_zone += !strcmp(found[j]->zone, node->zone);
-		add_step(steps, ranges->tokens[at], node, taken ? role_at(explainer, place) : NULL,
+		add_step(steps, ranges->tokens[at], node, taken ? role_of(explainer, node) : NULL,
 		         i ? why_on_ring(node, taken, nearer_in_zone)
 		           : json_string("holds the token"));
 		if (taken)
@@ -126,6 +141,14 @@ static const char *why_in_row(enum strategy strategy, unsigned place)
 	}
 }
 
+static const char *why_beyond_row(enum ringside_role role)
+{
+	if (role == RINGSIDE_STANDIN)
+		return "stands in for an owner that is down";
+	return role == RINGSIDE_INCOMING ? "gains the key in this transition"
+	                                 : "loses the key in this transition";
+}
+
 static void add_steps(struct explainer *explainer, uint32_t rank, json_t *steps)
 {
 	const struct ranges *ranges = &explainer->snapshot->ranges;
@@ -133,29 +156,40 @@ static void add_steps(struct explainer *explainer, uint32_t rank, json_t *steps)
 
 	explainer->row = ranges_row(ranges, rank);
 	explainer->owner_count = row_owner_count(explainer->row, ranges->width);
-	if (strategy == STRATEGY_RING) {
+	if (strategy == STRATEGY_RING)
 		walk_ring(explainer, rank, steps);
-		return;
+	for (unsigned i = 0; strategy != STRATEGY_RING && i < explainer->owner_count; i++) {
+		const struct node *node = node_at(explainer, explainer->row, i);
+
+		add_step(steps, ranges->tokens[rank], node, role_of(explainer, node),
+		         json_string(why_in_row(strategy, i)));
 	}
-	for (unsigned i = 0; i < explainer->owner_count; i++)
-		add_step(steps, ranges->tokens[rank], node_at(explainer, explainer->row, i),
-		         role_at(explainer, i), json_string(why_in_row(strategy, i)));
+	for (size_t i = 0; i < explainer->answered_count; i++) {
+		const struct ringside_owner *owner = &explainer->answered[i];
+
+		if (place_of(explainer, owner->number) == explainer->owner_count)
+			add_step(steps, ranges->tokens[rank],
+			         &(struct node){.id = (char *)owner->id,
+			                        .zone = (char *)owner->zone},
+			         ringside_role_name(owner->role),
+			         json_string(why_beyond_row(owner->role)));
+	}
 }
 
 static json_t *describe_owners(const struct explainer *explainer)
 {
 	json_t *owners = json_array();
 
-	for (unsigned i = 0; i < explainer->owner_count; i++) {
-		const struct node *node = node_at(explainer, explainer->row, i);
+	for (size_t i = 0; i < explainer->answered_count; i++) {
+		const struct ringside_owner *owner = &explainer->answered[i];
 
 		// clang-format off
 		json_array_append_new(owners, json_pack("{ss ss ss ss sb}",
-			"id", node->id,
-			"zone", node->zone,
-			"address", node->address,
-			"role", role_at(explainer, i),
-			"up", !(row_mark(explainer->row, i) & MARK_DOWN)));
+			"id", owner->id,
+			"zone", owner->zone,
+			"address", owner->address,
+			"role", ringside_role_name(owner->role),
+			"up", owner->up));
 		// clang-format on
 	}
 	return owners;
@@ -187,7 +221,7 @@ static json_t *explain(struct explainer *explainer, struct key key, bool hex)
 	if (!json_object_update_new(result, json_pack("{so so* sI so ss ss# ss si si so? so? sb so}",
 		"hash", json_hex(hash),
 		"value", original_value(&cluster->hasher, hash),
-		"epoch", (json_int_t)snapshot->record.epoch,
+		"epoch", (json_int_t)explainer->epoch,
 		"owners", describe_owners(explainer),
 		"hash_function", hash_function_name(cluster->hasher.function),
 		"hash_tag", cluster->hasher.tag, cluster->hasher.tag[0] ? 2 : 0,
@@ -236,7 +270,8 @@ static void print_text(const json_t *result)
 		               : "the first at or after the hash");
 	fputs(count ? "owners  " : "owners  none", stdout);
 	for (size_t i = 0; i < count; i++)
-		printf("%s%s", i ? ", " : "", json_text_at(json_array_get(owners, i), "id"));
+		printf("%s%s%s", i ? ", " : "", json_text_at(json_array_get(owners, i), "id"),
+		       json_is_true(json_at(json_array_get(owners, i), "up")) ? "" : " (down)");
 	if (count < json_number_at(result, "replicas"))
 		printf(" (short of the %.0f asked for)", json_number_at(result, "replicas"));
 	puts("\n");
@@ -246,19 +281,24 @@ static void print_text(const json_t *result)
 	}
 }
 
-bool explain_keys(const struct arguments *arguments, const struct snapshot *snapshot,
-                  const struct key *keys, size_t count, struct error *error)
+bool explain_answer(const struct arguments *arguments, const struct snapshot *snapshot,
+                    const struct ringside_answer *answer, const struct key *keys,
+                    struct error *error)
 {
+	const struct snapshot *read = snapshot_read_side(snapshot);
 	struct explainer explainer = {
-		.snapshot = snapshot,
-		.indexes = cluster_index_by_number(&snapshot->cluster),
-		.times_met = malloc(snapshot->cluster.node_count + 1),
+		.snapshot = read,
+		.epoch = answer->epoch,
+		.indexes = cluster_index_by_number(&read->cluster),
+		.times_met = malloc(read->cluster.node_count + 1),
 	};
 	bool ok = (explainer.indexes && explainer.times_met) || fail_memory(error);
 
-	for (size_t i = 0; ok && i < count; i++)
+	for (size_t i = 0; ok && i < answer->count; i++) {
+		explainer.answered_count = ringside_owners(answer, i, explainer.answered);
 		ok = output_result(explain(&explainer, keys[i], arguments->hex), arguments->json,
 		                   print_text, error);
+	}
 	free(explainer.indexes);
 	free(explainer.times_met);
 	return ok && (!fflush(stdout) || fail(error, "cannot write the output: %m"));

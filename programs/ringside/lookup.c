@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/ringside.h"
-#include "control/stores/stores.h"
+#include "client/ring.h"
 #include "programs/ringside/answers.h"
 #include "programs/ringside/command.h"
 #include "programs/ringside/explain.h"
@@ -19,7 +18,7 @@ struct lookup {
 	struct ringside_reader *reader;
 	struct ringside_remote *remote;
 	struct answer_printer *printer;
-	struct snapshot explained; // with --explain, in place of ring and remote
+	struct snapshot snapshot; // of a file or an earlier epoch; or what --explain last needed
 };
 
 static bool library_failed(const struct ringside_error *cause, struct error *error)
@@ -70,39 +69,34 @@ static bool open_local(struct lookup *lookup, struct error *error)
 		.report = report,
 		.report_context = lookup,
 	};
-	struct ringside_error cause;
 
-	// The library reads only directories, so any other source is read here, once.
-	if (arguments->file || arguments->epoch || store_is_remote(arguments->store)) {
-		struct snapshot snapshot;
-		struct bytes file = {0};
-		const bool ok = source_load(arguments, &snapshot, error) &&
-		                snapshot_encode(&snapshot, &file, error);
-
-		snapshot_free(&snapshot);
-		if (!ok)
-			return false;
-		lookup->ring = ringside_open_snapshot(file.data, file.size, &options, &cause);
-		free(file.data);
+	if (arguments->file || arguments->epoch) {
+		if (source_load(arguments, &lookup->snapshot, error))
+			lookup->ring = ring_of_snapshot(&lookup->snapshot, 0, &options, error);
 	} else {
-		lookup->ring = ringside_open_store(arguments->store, &options, &cause);
+		struct store *store = source_open_store(arguments, error);
+
+		lookup->ring = store ? ring_of_store(store, &options, error) : NULL;
 	}
 	if (!lookup->ring)
-		return library_failed(&cause, error);
+		return false;
 	lookup->reader = ringside_reader_open(lookup->ring);
 	return lookup->reader || fail_memory(error);
 }
 
-static bool open_source(struct lookup *lookup, struct error *error)
+// An answer does not say how it came about, so that takes the snapshot of its epoch.
+static bool explain(struct lookup *lookup, const struct ringside_answer *answer,
+                    const struct ringside_key *keys, struct error *error)
 {
-	const struct arguments *arguments = lookup->arguments;
+	struct arguments source = *lookup->arguments;
 
-	if (!arguments->explain)
-		return (arguments->server ? open_remote : open_local)(lookup, error);
-	if (arguments->server)
-		return fail_as(error, ERROR_USAGE,
-		               "--explain needs the table: give --store or --file");
-	return source_load(arguments, &lookup->explained, error);
+	if (answer->epoch != lookup->snapshot.record.epoch) {
+		source.epoch = answer->epoch;
+		snapshot_free(&lookup->snapshot);
+		if (!source_load(&source, &lookup->snapshot, error))
+			return false;
+	}
+	return explain_answer(lookup->arguments, &lookup->snapshot, answer, keys_of(keys), error);
 }
 
 static bool answer_batch(struct lookup *lookup, const struct ringside_key *keys, size_t count,
@@ -111,17 +105,15 @@ static bool answer_batch(struct lookup *lookup, const struct ringside_key *keys,
 	struct ringside_error cause;
 
 	cause.status = RINGSIDE_OK; // a local lookup cannot fail, and leaves it alone
-
-	if (lookup->arguments->explain)
-		return explain_keys(lookup->arguments, &lookup->explained, (const struct key *)keys,
-		                    count, error);
 	const struct ringside_answer *answer =
 		lookup->remote ? ringside_remote_lookup(lookup->remote, keys, count, &cause)
 			       : ringside_lookup_keys(lookup->reader, keys, count);
 
 	if (!answer)
 		return library_failed(&cause, error);
-	return answer_printer_print(lookup->printer, answer, keys, error);
+	return lookup->arguments->explain
+	               ? explain(lookup, answer, keys, error)
+	               : answer_printer_print(lookup->printer, answer, keys, error);
 }
 
 static bool answer_operands(struct lookup *lookup, struct error *error)
@@ -179,19 +171,23 @@ static bool run(const struct arguments *arguments, struct error *error)
 		return fail_as(error, ERROR_USAGE, "give one of --store, --file and --server");
 	if (arguments->epoch && !arguments->store)
 		return fail_as(error, ERROR_USAGE, "--epoch needs --store");
+	if (arguments->explain && arguments->server)
+		return fail_as(error, ERROR_USAGE,
+		               "--explain needs the table: give --store or --file");
 	struct lookup lookup = {
 		.arguments = arguments,
 		.printer = answer_printer_open(arguments->json, arguments->hex),
 	};
 	const bool ok =
-		(lookup.printer || fail_memory(error)) && open_source(&lookup, error) &&
+		(lookup.printer || fail_memory(error)) &&
+		(arguments->server ? open_remote : open_local)(&lookup, error) &&
 		(arguments->operands.count ? answer_operands : answer_lines)(&lookup, error);
 
 	answer_printer_close(lookup.printer);
 	ringside_remote_close(lookup.remote);
 	ringside_reader_close(lookup.reader);
 	ringside_close(lookup.ring);
-	snapshot_free(&lookup.explained);
+	snapshot_free(&lookup.snapshot);
 	return ok;
 }
 

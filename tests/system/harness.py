@@ -35,6 +35,19 @@ def lookup(*arguments, **options):
     return [json.loads(line) for line in lines[:-1]]
 
 
+def assert_lookup_follows(store, *options):
+    store.apply(nodes(8))
+    with subprocess.Popen([RINGSIDE, "lookup", "--json", "--store", store, *options], text=True,
+                          bufsize=1, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        def epoch():
+            print("key", file=process.stdin)
+            return json.loads(process.stdout.readline())["epoch"]
+
+        assert epoch() == 1
+        store.apply(nodes(9))
+        wait_until(lambda: epoch() == 2, "the new epoch")
+
+
 def owner_ids(answer):
     return [owner["id"] for owner in answer["owners"]]
 

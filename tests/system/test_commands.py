@@ -6,7 +6,8 @@ import subprocess
 import pytest
 import yaml
 
-from harness import REFERENCE, RINGSIDE, ROOT, lookup, nodes, owner_ids, ringside, ringside_json
+from harness import (REFERENCE, RINGSIDE, ROOT, assert_lookup_follows, lookup, nodes, owner_ids,
+                     ringside, ringside_json)
 
 
 def ranges(store, *options):
@@ -135,17 +136,9 @@ def test_keys_and_ids_stay_text(store):
     assert (binary["key"], binary["key_hex"]) == (None, "ff")
 
 
-def test_a_lookup_that_stays_open_answers_at_once_and_follows_the_store(store):
-    store.apply(nodes(8))
-    with subprocess.Popen([RINGSIDE, "lookup", "--json", "--store", store], text=True, bufsize=1,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        def epoch_is(epoch):
-            print("key", file=process.stdin)
-            return f'"epoch": {epoch}' in process.stdout.readline()
-
-        assert epoch_is(1)
-        store.apply(nodes(9))
-        assert any(epoch_is(2) for _ in range(100000))
+@pytest.mark.parametrize("options", [[], ["--explain"]])
+def test_a_lookup_that_stays_open_answers_at_once_and_follows_the_store(store, options):
+    assert_lookup_follows(store, *options)
 
 
 @pytest.mark.parametrize("arguments", [

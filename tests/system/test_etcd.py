@@ -9,7 +9,7 @@ import pytest
 
 from fleet import (Gateway, Handler, Remote, Server, await_expired, await_valid, etcdctl, publish,
                    states, watch_message)
-from harness import BUILD, nodes, ringside, ringside_json, run, wait_until
+from harness import BUILD, assert_lookup_follows, nodes, ringside, ringside_json, run, wait_until
 from runner.etcd import Member, encode, location
 from runner.rig import Daemon, free_port
 from tier import Tier, own_host
@@ -54,6 +54,10 @@ def keys(store):
 
 def test_etcd_keeps_the_contract_that_a_directory_does(direct):
     run(BUILD / "tests/etcd_store", direct)
+
+
+def test_a_lookup_that_stays_open_follows_etcd(direct):
+    assert_lookup_follows(direct)
 
 
 def test_a_snapshot_above_the_request_limit_is_served_and_a_damaged_chunk_is_named(

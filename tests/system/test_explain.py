@@ -3,18 +3,43 @@
 import pytest
 
 from harness import REFERENCE, lookup, nodes, owner_ids, ringside, write_cluster
+from tier import Tier
 
 KEYS = "".join(f"key-{i}\n" for i in range(300))
 
 
+def assert_explains_lookup(*source):
+    """Returns the roles that it met."""
+    roles = set()
+    explained = lookup("--explain", *source, stdin=KEYS)
+    for answer, account in zip(lookup(*source, stdin=KEYS), explained, strict=True):
+        assert all(account[name] == answer[name] for name in ("key", "hash", "epoch", "owners"))
+        owners = {(owner["id"], owner["role"]) for owner in answer["owners"]}
+        assert {(step["id"], step["role"]) for step in account["steps"] if step["taken"]} == owners
+        assert account["wrapped"] == (account["token"] < account["hash"])
+        roles |= {role for _, role in owners}
+    return roles
+
+
 @pytest.mark.parametrize("strategy", ["ring", "balanced", "rendezvous", "jump", "maglev"])
 def test_it_takes_the_owners_that_lookup_gives(store, strategy):
-    store.apply(nodes(10, 3), replicas=4, strategy=strategy, vnodes=4, partitions=64)
-    explained = lookup("--explain", "--store", store, stdin=KEYS)
-    for answer, account in zip(lookup("--store", store, stdin=KEYS), explained, strict=True):
-        assert all(account[name] == answer[name] for name in ("key", "hash", "epoch", "owners"))
-        assert {step["id"] for step in account["steps"] if step["taken"]} == set(owner_ids(answer))
-        assert account["wrapped"] == (account["token"] < account["hash"])
+    store.apply(nodes(10, 3), replicas=4, strategy=strategy, vnodes=4, partitions=64,
+                on_failure="skip")
+    assert assert_explains_lookup("--store", store) == {"primary", "replica"}
+    ringside("node", "down", "n1", "--store", store)
+    assert "standin" in assert_explains_lookup("--store", store)
+    assert "n1 (down)" in ringside("lookup", "--explain", "--store", store, stdin=KEYS).stdout
+
+
+@pytest.mark.parametrize("settings", [{}, {"seed": 7}])
+def test_it_takes_them_at_every_step_of_a_transition(tmp_path, settings):
+    with Tier(tmp_path, 2) as tier:
+        tier.add()
+        tier.apply(**settings)
+        tier.run()
+        roles = [assert_explains_lookup("--store", tier.store, "--epoch", epoch)
+                 for epoch in range(1, tier.store.epoch() + 1)]
+    assert set.union(*roles) == {"primary", "incoming", "outgoing"}
 
 
 def test_every_skip_on_a_ring_has_a_true_reason(store):
