@@ -2,26 +2,21 @@
 
 #include <netdb.h>
 #include <stdio.h>
-#include <stdlib.h>
+
+#include "engine/host.h"
 
 bool endpoint_resolve(struct endpoint *endpoint, const char *text, uint16_t default_port,
                       struct error *error)
 {
-	const bool bracketed = *text == '[', bare_ipv6 = strchr(text, ':') != strrchr(text, ':');
-	const char *start = text + bracketed;
-	const size_t length = strcspn(start, bracketed ? "]" : bare_ipv6 ? "" : ":");
-	char *rest = (char *)start + length + (bracketed && start[length]);
-	const unsigned long port = *rest == ':' ? strtoul(rest + 1, &rest, 10) : default_port;
 	const struct addrinfo hints = {.ai_socktype = SOCK_DGRAM, .ai_flags = AI_NUMERICSERV};
-	char host[NI_MAXHOST], service[NI_MAXSERV];
+	char service[NI_MAXSERV];
 	struct addrinfo *found;
+	struct host host;
 
-	if (!length || length >= sizeof(host) || (bracketed && !start[length]) || *rest || !port ||
-	    port > UINT16_MAX)
+	if (!host_parse(&host, text, default_port) || !host.port)
 		return fail_as(error, ERROR_USAGE, "\"%s\" is not ADDRESS:PORT", text);
-	snprintf(host, sizeof(host), "%.*s", (int)length, start);
-	snprintf(service, sizeof(service), "%lu", port);
-	const int problem = getaddrinfo(host, service, &hints, &found);
+	snprintf(service, sizeof(service), "%u", host.port);
+	const int problem = getaddrinfo(host.name, service, &hints, &found);
 
 	if (problem)
 		return fail(error, "\"%s\" does not resolve: %s", text, gai_strerror(problem));

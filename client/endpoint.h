@@ -9,7 +9,6 @@ struct endpoint {
 	socklen_t size;
 };
 
-// Resolves "host", "host:port", "[address]:port" or a bare IPv6 address. A failure's message starts
-// with the quoted text.
+// Resolves what host_parse() reads. A failure's message starts with the quoted text.
 bool endpoint_resolve(struct endpoint *endpoint, const char *text, uint16_t default_port,
                       struct error *error);

@@ -36,16 +36,14 @@ static bool read_settings(struct cluster *cluster, const struct ringside_cluster
 	cluster->hasher.seed = given->seed;
 	cluster->replicas = given->replicas ? given->replicas : cluster->replicas;
 	cluster->vnodes = given->vnodes ? given->vnodes : cluster->vnodes;
+	if (given->hash_tag && !hasher_set_tag(&cluster->hasher, given->hash_tag, error))
+		return fail_within(error, "hash_tag");
+	if ((given->strategy && !choose_strategy(cluster, given->strategy, error)) ||
+	    (given->hash && !choose_hash(&cluster->hasher, given->hash, error)))
+		return false;
+	cluster_fit_partitions(cluster);
 	cluster->partitions = given->partitions ? given->partitions : cluster->partitions;
-	if (given->hash_tag && *given->hash_tag) {
-		if (strlen(given->hash_tag) != sizeof(cluster->hasher.tag))
-			return fail(error, "hash_tag \"%s\" is not two bytes, such as {}",
-			            given->hash_tag);
-		memcpy(cluster->hasher.tag, given->hash_tag, sizeof(cluster->hasher.tag));
-	}
-	return cluster_set_name(cluster, "memory", error) &&
-	       (!given->strategy || choose_strategy(cluster, given->strategy, error)) &&
-	       (!given->hash || choose_hash(&cluster->hasher, given->hash, error));
+	return cluster_set_name(cluster, "memory", error);
 }
 
 static bool read_nodes(struct cluster *cluster, const struct ringside_cluster *given,

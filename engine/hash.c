@@ -32,6 +32,14 @@ unsigned hasher_bits(const struct hasher *hasher)
 	return functions[hasher->function].bits;
 }
 
+bool hasher_set_tag(struct hasher *hasher, const char *text, struct error *error)
+{
+	if (*text && (strlen(text) != sizeof(hasher->tag) || (text[0] | text[1]) & 0x80))
+		return fail(error, "\"%.40s\" is not two ASCII characters, such as \"{}\"", text);
+	memcpy(hasher->tag, *text ? text : "\0", sizeof(hasher->tag));
+	return true;
+}
+
 bool hasher_equal(const struct hasher *a, const struct hasher *b)
 {
 	return a->function == b->function && a->seed == b->seed && !memcmp(a->tag, b->tag, 2);

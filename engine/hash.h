@@ -4,7 +4,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "engine/base.h"
+#include "engine/error.h"
 
 // These numbers appear in snapshots and on the wire.
 enum hash_function {
@@ -64,6 +64,9 @@ const char *hash_function_name(unsigned function);
 
 // How many bits its values have.
 unsigned hasher_bits(const struct hasher *hasher);
+
+// Takes two ASCII characters, or "" for no tag. A failure's message starts with the quoted text.
+bool hasher_set_tag(struct hasher *hasher, const char *text, struct error *error);
 
 bool hasher_equal(const struct hasher *a, const struct hasher *b);
 

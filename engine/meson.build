@@ -5,6 +5,7 @@ engine_library = static_library(
   'hash.c',
   'hash_imported.c',
   'hash_md5.c',
+  'host.c',
   'hot.c',
   'pages.c',
   'prefix.c',

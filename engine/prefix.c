@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "engine/host.h"
+
 void prefix_set_length(struct prefix *prefix, unsigned length)
 {
 	prefix->length = (uint8_t)length;
@@ -32,15 +34,10 @@ bool prefix_parse(struct prefix *prefix, const char *text, struct error *error)
 
 bool prefix_parse_host(struct prefix *prefix, const char *text, struct error *error)
 {
-	const bool bracketed = *text == '[', bare_ipv6 = strchr(text, ':') != strrchr(text, ':');
-	char host[MAX_ADDRESS_BYTES + 1];
+	struct host host;
 
-	snprintf(host, sizeof(host), "%.*s",
-	         (int)strcspn(text + bracketed, bracketed   ? "]"
-	                                        : bare_ipv6 ? ""
-	                                                    : ":"),
-	         text + bracketed);
-	return (!strchr(host, '/') && prefix_parse(prefix, host, error)) ||
+	host_parse(&host, text, 0); // its port is not used, and so need not be one
+	return (!strchr(host.name, '/') && prefix_parse(prefix, host.name, error)) ||
 	       fail(error, "\"%s\" is not an IP address", text);
 }
 

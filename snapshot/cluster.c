@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "snapshot/array.h"
 #include "snapshot/services.h"
 
 const char *const strategy_names[] = {"ring",      "balanced",     "rendezvous", "jump",
@@ -161,14 +162,11 @@ bool cluster_add_node(struct cluster *cluster, const struct node *node, struct e
 		return fail(error, "more nodes than the limit of %d", MAX_NODES);
 	if (!check_node(node, error))
 		return false;
-	if ((count & (count - 1)) == 0) { // the array doubles
-		struct node *nodes =
-			reallocarray(cluster->nodes, count ? 2 * count : 1, sizeof(*nodes));
+	struct node *nodes = array_make_room(cluster->nodes, count, sizeof(*nodes));
 
-		if (!nodes)
-			return fail_memory(error);
-		cluster->nodes = nodes;
-	}
+	if (!nodes)
+		return fail_memory(error);
+	cluster->nodes = nodes;
 	struct node *copy = &cluster->nodes[count];
 
 	*copy = *node;

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { MAX_PASSWORD_FILE_BYTES = 1 << 20 };
+
 static bool read_to_end(int fd, size_t limit, struct bytes *contents, struct error *error)
 {
 	struct stat status;
@@ -55,4 +57,19 @@ bool file_read(const char *path, size_t limit, struct bytes *contents, struct er
 	free(contents->data);
 	*contents = (struct bytes){0};
 	return fail_within(error, "%s", path);
+}
+
+char *file_read_password(const char *path, struct error *error)
+{
+	struct bytes file;
+
+	if (!file_read(path, MAX_PASSWORD_FILE_BYTES, &file, error))
+		return NULL;
+	const char *line = (char *)file.data + byte_order_mark_size(file.data, file.size);
+	char *password = strndup(line, strcspn(line, "\r\n"));
+
+	free(file.data);
+	if (!password)
+		fail_memory(error);
+	return password;
 }

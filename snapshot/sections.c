@@ -214,10 +214,8 @@ static bool read_traits(struct reader *reader, struct snapshot *snapshot, struct
 	return ok;
 }
 
-static void write_table(struct writer *writer, const struct snapshot *snapshot)
+void ranges_write(struct writer *writer, const struct ranges *ranges)
 {
-	const struct ranges *ranges = &snapshot->ranges;
-
 	put_number(writer, ranges->count, 4);
 	put_number(writer, ranges->width, 4);
 	put_bytes(writer, ranges->tokens, ranges->count * sizeof(uint64_t));
@@ -233,9 +231,9 @@ static bool row_is_sound(const uint8_t *row, unsigned width, const uint16_t *ind
 	return row_is_well_formed(row, width);
 }
 
-static bool read_table(struct reader *reader, struct snapshot *snapshot, struct error *error)
+bool ranges_read(struct reader *reader, struct ranges *ranges, const struct cluster *cluster,
+                 struct error *error)
 {
-	struct ranges *ranges = &snapshot->ranges;
 	const size_t count = take_number(reader, 4), width = take_number(reader, 4);
 
 	if (width < 1 || width > MAX_ROW_WIDTH ||
@@ -246,7 +244,7 @@ static bool read_table(struct reader *reader, struct snapshot *snapshot, struct 
 	take_into(reader, ranges->tokens, count * sizeof(uint64_t));
 	take_into(reader, ranges->rows, count * ROW_SIZE(width));
 
-	uint16_t *index_by_number = cluster_index_by_number(&snapshot->cluster);
+	uint16_t *index_by_number = cluster_index_by_number(cluster);
 	size_t i = 0;
 
 	if (!index_by_number)
@@ -256,6 +254,16 @@ static bool read_table(struct reader *reader, struct snapshot *snapshot, struct 
 		i++;
 	free(index_by_number);
 	return i == count || fail(error, "token %zu is out of order, or its row is not valid", i);
+}
+
+static void write_table(struct writer *writer, const struct snapshot *snapshot)
+{
+	ranges_write(writer, &snapshot->ranges);
+}
+
+static bool read_table(struct reader *reader, struct snapshot *snapshot, struct error *error)
+{
+	return ranges_read(reader, &snapshot->ranges, &snapshot->cluster, error);
 }
 
 const struct section sections[] = {

@@ -27,3 +27,8 @@ extern const size_t section_count, state_section_count;
 void placement_write(struct writer *writer, const struct snapshot *snapshot);
 // Takes all that is left of the reader. Free the snapshot on failure too.
 bool placement_read(struct reader *reader, struct snapshot *snapshot, struct error *error);
+
+// The body of TABL, and of the tables that are served. Rows may name only the cluster's nodes.
+void ranges_write(struct writer *writer, const struct ranges *ranges);
+bool ranges_read(struct reader *reader, struct ranges *ranges, const struct cluster *cluster,
+                 struct error *error);

@@ -94,46 +94,29 @@ static bool read_health(struct reader *reader, struct snapshot *snapshot, struct
 	return ok;
 }
 
-// A served table is stored as the settled one is, and may name any member.
-static const struct section *table_section(void)
-{
-	const struct section *section = sections;
-
-	while (strcmp(section->tag, "TABL") != 0)
-		section++;
-	return section;
-}
-
-static bool read_ranges(struct reader *reader, const struct snapshot *snapshot,
-                        struct ranges *ranges, struct error *error)
-{
-	struct snapshot holder = {.cluster = snapshot_members(snapshot)};
-	const bool ok = table_section()->read(reader, &holder, error);
-
-	*ranges = holder.ranges;
-	return ok;
-}
-
 static void write_served(struct writer *writer, const struct snapshot *snapshot)
 {
-	table_section()->write(writer, &(struct snapshot){.ranges = snapshot->state.served});
+	ranges_write(writer, &snapshot->state.served);
 }
 
 static bool read_served(struct reader *reader, struct snapshot *snapshot, struct error *error)
 {
-	return read_ranges(reader, snapshot, &snapshot->state.served, error);
+	const struct cluster members = snapshot_members(snapshot);
+
+	return ranges_read(reader, &snapshot->state.served, &members, error);
 }
 
 static void write_second(struct writer *writer, const struct snapshot *snapshot)
 {
-	table_section()->write(writer, &(struct snapshot){.ranges = snapshot->state.second});
+	ranges_write(writer, &snapshot->state.second);
 }
 
 static bool read_second(struct reader *reader, struct snapshot *snapshot, struct error *error)
 {
+	const struct cluster members = snapshot_members(snapshot);
 	struct ring_state *state = &snapshot->state;
 
-	return read_ranges(reader, snapshot, &state->second, error) &&
+	return ranges_read(reader, &state->second, &members, error) &&
 	       (state->served.width + state->second.width <= MAX_ROW_WIDTH ||
 	        fail(error, "more owners than the limit of %d", MAX_ROW_WIDTH));
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "snapshot/config/text.h"
+#include "engine/host.h"
 
 #define RESOLVE_AGAIN_NS (30 * NS_PER_SECOND)
 #define RESOLVE_FAILING_AGAIN_NS NS_PER_SECOND
@@ -16,25 +16,16 @@ static bool excuse(struct target *target, enum outcome outcome, const char *prob
 	return false;
 }
 
-// "host", "host:port", "[address]:port" or a bare IPv6 address.
-static bool split(struct target *target, uint64_t port)
+static bool split(struct target *target, uint16_t port)
 {
-	const char *text = target->address;
-	const bool bracketed = *text == '[', bare_ipv6 = strchr(text, ':') != strrchr(text, ':');
-	const char *start = text + bracketed;
-	const size_t length = strcspn(start, bracketed ? "] /" : bare_ipv6 ? " /" : ": /");
-	const char *rest = start + length + (bracketed && start[length] == ']');
-	uint64_t own_port = 0;
-	struct error ignored;
+	struct host host;
 
-	if (!length || (bracketed && start[length] != ']') ||
-	    (*rest &&
-	     (*rest != ':' || !text_to_integer(rest + 1, 1, UINT16_MAX, &own_port, &ignored))))
+	if (!host_parse(&host, target->address, 0))
 		return excuse(target, OUTCOME_UNKNOWN, "its address is not HOST:PORT");
-	if (!port && !own_port)
+	if (!port && !host.port)
 		return excuse(target, OUTCOME_UNKNOWN, "its address has no port; see --port");
-	memcpy(target->host, start, length);
-	snprintf(target->port, sizeof(target->port), "%u", (uint16_t)(port ? port : own_port));
+	memcpy(target->host, host.name, sizeof(target->host));
+	snprintf(target->port, sizeof(target->port), "%u", port ? port : host.port);
 	return true;
 }
 
@@ -154,7 +145,7 @@ void targets_free(struct targets *targets)
 	struct target *target;
 
 	SLIST_FOREACH(target, &targets->all, link)
-	target->is_used = false;
+		target->is_used = false;
 	targets_refresh(targets);
 	tdestroy(targets->tree, keep);
 }

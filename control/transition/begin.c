@@ -1,11 +1,9 @@
 // From a new placement to the epoch that an apply publishes.
-#include <math.h>
 #include <stdlib.h>
 
 #include "control/transition/owners.h"
 #include "control/transition/succession.h"
 #include "snapshot/placement/diff.h"
-#include "snapshot/placement/placement.h"
 
 static bool is_readdressed(const struct node *old, const struct node *new)
 {
@@ -139,11 +137,6 @@ static bool announce(const struct snapshot *current, struct snapshot *next, stru
 	       snapshot_list_members(next, error) && check_addresses(next, error);
 }
 
-static bool is_member(const struct health *health, const void *stays)
-{
-	return ((const bool *)stays)[health->number];
-}
-
 static bool inherit_state(const struct snapshot *current, struct snapshot *next,
                           struct error *error)
 {
@@ -162,7 +155,7 @@ static bool inherit_state(const struct snapshot *current, struct snapshot *next,
 
 		stays[node->number] = old && old->number == node->number;
 	}
-	succession_filter_health(next, is_member, stays);
+	succession_keep_health(next, stays);
 	return true;
 }
 
@@ -191,17 +184,4 @@ bool succession_prepare(const struct snapshot *current, struct snapshot *next, b
 		               "change",
 		               current->cluster.name, current->cluster.number);
 	return moves ? announce(current, next, error) : inherit_state(current, next, error);
-}
-
-bool succession_apply(struct store *store, const struct snapshot *current,
-                      const struct cluster *cluster, struct snapshot *next, struct error *error)
-{
-	struct diff diff = {0};
-
-	if (!placement_compile(next, cluster, current, error) ||
-	    (current && !diff_snapshots(&diff, current, next, error)))
-		return false;
-	next->record.moved_ppm = (uint32_t)fmin(round(diff.keys_moved * 1e6), 1e6);
-	return succession_prepare(current, next, false, error) &&
-	       succession_publish(store, current, next, error);
 }

@@ -101,19 +101,17 @@ static bool pass_grace(struct driver *driver)
 	return true;
 }
 
-static bool is_still_stale(const struct health *health, const void *survey)
-{
-	return !(((const struct survey *)survey)->parts[health->number] & PART_RESYNCED);
-}
-
 static bool resync(struct driver *driver)
 {
+	bool is_still_stale[UINT16_MAX + 1];
 	struct snapshot next;
 
 	if (!move_data(driver, PASS_VERIFY) ||
 	    !succession_draft(&driver->snapshot, &next, &driver->trouble))
 		return false;
-	succession_filter_health(&next, is_still_stale, &driver->survey);
+	for (size_t number = 0; number < COUNT_OF(is_still_stale); number++)
+		is_still_stale[number] = !(driver->survey.parts[number] & PART_RESYNCED);
+	succession_keep_health(&next, is_still_stale);
 	return driver_publish(driver, &next, false);
 }
 

@@ -42,23 +42,16 @@ bool succession_draft(const struct snapshot *current, struct snapshot *next, str
 	return true;
 }
 
-void succession_filter_health(struct snapshot *next,
-                              bool (*is_kept)(const struct health *health, const void *context),
-                              const void *context)
+void succession_keep_health(struct snapshot *next, const bool is_kept[UINT16_MAX + 1])
 {
 	struct ring_state *state = &next->state;
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < state->health_count; i++)
-		if (is_kept(&state->health[i], context) &&
+		if (is_kept[state->health[i].number] &&
 		    (state->health[i].condition == CONDITION_DOWN || snapshot_is_staged(next)))
 			state->health[count++] = state->health[i];
 	state->health_count = count;
-}
-
-static bool is_listed(const struct health *health, const void *listed)
-{
-	return ((const bool *)listed)[health->number];
 }
 
 void succession_settle(struct snapshot *next)
@@ -81,7 +74,7 @@ void succession_settle(struct snapshot *next)
 	state->began_epoch = 0;
 	for (uint32_t i = 0; i < next->cluster.node_count; i++)
 		listed[next->cluster.nodes[i].number] = true;
-	succession_filter_health(next, is_listed, listed);
+	succession_keep_health(next, listed);
 }
 
 // A condition of 0 stands for up. Returns whether anything changed.

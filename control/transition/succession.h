@@ -20,21 +20,14 @@ bool succession_prepare(const struct snapshot *current, struct snapshot *next, b
 bool succession_publish(struct store *store, const struct snapshot *current, struct snapshot *next,
                         struct error *error);
 
-// The same as `ringside apply` of this finished cluster, but for its guards. Free `next` on failure
-// too.
-bool succession_apply(struct store *store, const struct snapshot *current,
-                      const struct cluster *cluster, struct snapshot *next, struct error *error);
-
 // A copy to change and publish. On failure it is left zeroed.
 bool succession_draft(const struct snapshot *current, struct snapshot *next, struct error *error);
 
 // Ends a draft's transition, with the placement that its step reads.
 void succession_settle(struct snapshot *next);
 
-// Forgets the health of the nodes for which `is_kept` is false.
-void succession_filter_health(struct snapshot *next,
-                              bool (*is_kept)(const struct health *health, const void *context),
-                              const void *context);
+// Forgets the health of all but these nodes, which are given by number.
+void succession_keep_health(struct snapshot *next, const bool is_kept[UINT16_MAX + 1]);
 
 struct health_mark {
 	uint16_t number; // of one of snapshot_members()

@@ -10,7 +10,6 @@
 enum {
 	CONTRACT = 1,
 	DEFAULT_TIMEOUT_MS = 30 * 1000,
-	MAX_PASSWORD_BYTES = 4096,
 };
 
 static const struct {
@@ -26,11 +25,7 @@ static const struct {
 
 static bool option_database(void *field, const char *text, struct error *error)
 {
-	uint64_t number = 0;
-	const bool ok = text_to_integer(text, 0, INT32_MAX, &number, error);
-
-	*(uint32_t *)field = (uint32_t)number;
-	return ok;
+	return text_to_u32(text, 0, INT32_MAX, field, error);
 }
 
 // clang-format off
@@ -53,8 +48,6 @@ static const struct option_spec options[] = {
 
 static bool prepare_access(struct access *access, struct error *error)
 {
-	struct bytes file;
-
 	if (access->user && !access->password_file)
 		return fail_as(error, ERROR_USAGE, "--user needs --password-file");
 	if (!access->certificate_file != !access->key_file)
@@ -64,15 +57,10 @@ static bool prepare_access(struct access *access, struct error *error)
 		return false;
 	if (!access->password_file)
 		return true;
-	if (!file_read(access->password_file, MAX_PASSWORD_BYTES, &file, error)) {
+	access->password = file_read_password(access->password_file, error);
+	if (!access->password)
 		error->kind = ERROR_USAGE;
-		return false;
-	}
-	access->password = (char *)file.data;
-	if (!strncmp(access->password, "\xef\xbb\xbf", 3))
-		memmove(file.data, file.data + 3, file.size - 2);
-	access->password[strcspn(access->password, "\r\n")] = 0;
-	return true;
+	return access->password;
 }
 
 static bool run_scan(struct mover *mover, size_t index, const char *path, struct error *error)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "client/endpoint.h"
+#include "engine/host.h"
 #include "programs/mover-redis/mover.h"
 
 enum { DEFAULT_PORT = 6379 };
@@ -20,6 +21,7 @@ static bool open_socket(struct server *server, const struct access *access, stru
 	                                access->timeout_ms % 1000 * 1000L};
 	char host[NI_MAXHOST], port[NI_MAXSERV];
 	struct endpoint endpoint;
+	struct host named;
 
 	if (*server->address == '/') {
 		server->context = redisConnectUnixWithTimeout(server->address, timeout);
@@ -36,11 +38,8 @@ static bool open_socket(struct server *server, const struct access *access, stru
 		return fail_memory(error);
 	if (server->context->err || redisSetTimeout(server->context, timeout) != REDIS_OK)
 		return fail(error, "%s", server->context->errstr);
-	const char *name = server->address + (*server->address == '[');
-
-	snprintf(host, sizeof(host), "%.*s", (int)strcspn(name, name > server->address ? "]" : ":"),
-	         name);
-	return !access->tls || tls_start(server->context, host, access, error);
+	host_parse(&named, server->address, DEFAULT_PORT);
+	return !access->tls || tls_start(server->context, named.name, access, error);
 }
 
 bool server_connect(struct server *server, const struct access *access, struct error *error)

@@ -1,7 +1,6 @@
 #include "programs/ringside/change.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "control/transition/succession.h"
@@ -125,7 +124,7 @@ bool change_publish(const struct arguments *arguments, struct store *store,
 	          services_check_unique(store, current, next, error) &&
 	          (report = change_report(&change, arguments, false, error));
 
-	change.epoch.record.moved_ppm = (uint32_t)fmin(round(change.diff.keys_moved * 1e6), 1e6);
+	change.epoch.record.moved_ppm = diff_moved_ppm(&change.diff);
 	ok = ok && (!change.changed || succession_publish(store, current, &change.epoch, error));
 	if (ok) {
 		const struct snapshot *now = current && !change.changed ? current : &change.epoch;

@@ -3,11 +3,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "engine/host.h"
 #include "programs/ringside/command.h"
 #include "programs/ringside/output.h"
 #include "snapshot/config/text.h"
 
 enum {
+	DEFAULT_PORT = 9420,
 	TIMEOUT_MS = 3000,
 	MAX_PAGE_BYTES = 64 << 20,
 	MAX_KEY_HEX = 256,
@@ -19,16 +21,16 @@ struct top_arguments {
 	bool keys, once;
 };
 
-static json_t *fetch(const char *address, bool with_keys, struct error *error)
+static json_t *fetch(const struct host *daemon, bool with_keys, struct error *error)
 {
-	char url[512], *page = NULL;
+	char address[HOST_TEXT_SIZE], url[512], *page = NULL;
 	size_t size = 0;
 	FILE *out = open_memstream(&page, &size);
 	CURL *curl = out ? curl_easy_init() : NULL;
 	CURLcode result = CURLE_OUT_OF_MEMORY;
 
-	snprintf(url, sizeof(url), "http://%s%s/hot%s", address,
-	         strchr(address, ':') ? "" : ":9420", with_keys ? "?keys" : "");
+	snprintf(url, sizeof(url), "http://%s/hot%s", host_text(address, daemon),
+	         with_keys ? "?keys" : "");
 	if (curl) {
 		curl_easy_setopt(curl, CURLOPT_URL, url);
 		curl_easy_setopt(curl, CURLOPT_PROXY, "");
@@ -174,10 +176,14 @@ static bool collect(const struct top_arguments *arguments, json_t *rings, struct
 	size_t i;
 
 	do {
-		char address[300];
+		char address[HOST_TEXT_SIZE];
+		struct host daemon;
 
 		snprintf(address, sizeof(address), "%.*s", (int)strcspn(list, ","), list);
-		json_t *page = fetch(address, arguments->keys, error);
+		if (!host_parse(&daemon, address, DEFAULT_PORT))
+			return fail_as(error, ERROR_USAGE, "--metrics \"%s\" is not ADDRESS:PORT",
+			               address);
+		json_t *page = fetch(&daemon, arguments->keys, error);
 
 		if (!page)
 			return fail_within(error, "daemon %s", address);

@@ -82,16 +82,6 @@ static struct port_config *last_dpdk_port(struct settings *settings)
 	return &settings->defaults;
 }
 
-static bool to_u16(const char *text, unsigned min, unsigned max, uint16_t *field,
-                   struct error *error)
-{
-	uint64_t value;
-	const bool ok = text_to_integer(text, min, max, &value, error);
-
-	*field = (uint16_t)value;
-	return ok;
-}
-
 static bool set_address(void *settings, const char *text, struct error *error)
 {
 	return prefix_list_parse(&last_dpdk_port(settings)->addresses, text, error);
@@ -109,17 +99,17 @@ static bool set_flows(void *flows, const char *text, struct error *error)
 
 static bool set_udp_port(void *settings, const char *text, struct error *error)
 {
-	return to_u16(text, 1, UINT16_MAX, &last_dpdk_port(settings)->udp_port, error);
+	return text_to_u16(text, 1, UINT16_MAX, &last_dpdk_port(settings)->udp_port, error);
 }
 
 static bool set_vlan(void *settings, const char *text, struct error *error)
 {
-	return to_u16(text, 1, 4094, &last_dpdk_port(settings)->vlan, error);
+	return text_to_u16(text, 1, 4094, &last_dpdk_port(settings)->vlan, error);
 }
 
 static bool set_mtu(void *settings, const char *text, struct error *error)
 {
-	return to_u16(text, 1280, 9000, &last_dpdk_port(settings)->mtu, error);
+	return text_to_u16(text, 1280, 9000, &last_dpdk_port(settings)->mtu, error);
 }
 
 static bool set_strict(void *settings, const char *text, struct error *error)
@@ -129,7 +119,7 @@ static bool set_strict(void *settings, const char *text, struct error *error)
 
 static bool set_queues(void *settings, const char *text, struct error *error)
 {
-	return to_u16(text, 1, MAX_DEVICE_QUEUES, &last_port(settings)->queue_count, error);
+	return text_to_u16(text, 1, MAX_DEVICE_QUEUES, &last_port(settings)->queue_count, error);
 }
 
 static bool set_cores(void *settings, const char *text, struct error *error)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "snapshot/array.h"
 #include "snapshot/config/text.h"
 #include "snapshot/placement/partitions.h"
 
@@ -73,14 +74,12 @@ static bool add_ranges(struct reading *reading, const char *text, struct error *
 
 		if (count == MAX_LISTED_RANGES)
 			return fail(error, "more ranges than the limit of %d", MAX_LISTED_RANGES);
-		if ((count & (count - 1)) == 0) { // the array doubles
-			struct listed_range *ranges = reallocarray(
-				reading->ranges, count ? 2 * count : 1, sizeof(*ranges));
+		struct listed_range *ranges =
+			array_make_room(reading->ranges, count, sizeof(*ranges));
 
-			if (!ranges)
-				return fail_memory(error);
-			reading->ranges = ranges;
-		}
+		if (!ranges)
+			return fail_memory(error);
+		reading->ranges = ranges;
 		const char *end = parse_range(text, &reading->ranges[count]);
 
 		if (!end)

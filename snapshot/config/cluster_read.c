@@ -108,16 +108,6 @@ static bool to_hash_function(const char *text, uint8_t *function, struct error *
 	return ok;
 }
 
-static bool to_hash_tag(const char *text, char tag[2], struct error *error)
-{
-	if (!*text)
-		return true;
-	if (strlen(text) != 2 || (text[0] | text[1]) & 0x80)
-		return fail(error, "\"%.40s\" is not two ASCII characters, such as \"{}\"", text);
-	memcpy(tag, text, 2);
-	return true;
-}
-
 static bool set(struct cluster *cluster, enum setting setting, const char *text,
                 struct error *error)
 {
@@ -137,7 +127,7 @@ static bool set(struct cluster *cluster, enum setting setting, const char *text,
 	case SEED:
 		return text_to_integer(text, 0, UINT64_MAX, &cluster->hasher.seed, error);
 	case HASH_TAG:
-		return to_hash_tag(text, cluster->hasher.tag, error);
+		return hasher_set_tag(&cluster->hasher, text, error);
 	case CHANGES:
 		return text_to_choice(text, changes_names, &cluster->changes, error);
 	case ON_FAILURE:

@@ -10,6 +10,16 @@ static struct position position_of(yaml_mark_t mark)
 	return (struct position){mark.line + 1, mark.column + 1};
 }
 
+static struct position position_at(const struct document *document, size_t offset)
+{
+	struct position at = {1, 1};
+
+	for (size_t i = 0; i < min_u64(offset, document->text.size); i++)
+		at = document->text.data[i] == '\n' ? (struct position){at.line + 1, 1}
+		                                    : (struct position){at.line, at.column + 1};
+	return at;
+}
+
 struct position document_position(const struct document *document)
 {
 	return position_of(document->event.start_mark);
@@ -33,11 +43,7 @@ static bool blame_parser(struct document *document)
 	if (parser->error == YAML_MEMORY_ERROR)
 		return fail_memory(document->error);
 	if (parser->error == YAML_READER_ERROR) { // it gives an offset and no line
-		at = (struct position){1, 1};
-		for (size_t i = 0; i < min_u64(parser->problem_offset, document->text.size); i++)
-			at = document->text.data[i] == '\n'
-			             ? (struct position){at.line + 1, 1}
-			             : (struct position){at.line, at.column + 1};
+		at = position_at(document, parser->problem_offset);
 		fail(document->error, "%s; save the file as UTF-8 text", parser->problem);
 	} else if (parser->context) {
 		fail(document->error, "%s (%s from line %zu)", parser->problem, parser->context,
@@ -203,12 +209,22 @@ static bool visit_only_document(struct document *document, document_value_fn *vi
 	return blame_here(document);
 }
 
+// It comes with text pasted from a page, looks like a space, and is part of a word to YAML.
+static void mention_no_break_space(const struct document *document)
+{
+	const uint8_t *found = memmem(document->text.data, document->text.size, "\xc2\xa0", 2);
+	const struct error cause = *document->error;
+
+	if (found)
+		fail_as(document->error, cause.kind, "%s (line %u holds a no-break space)",
+		        cause.text, position_at(document, found - document->text.data).line);
+}
+
 bool document_read(const char *path, document_value_fn *visit, void *context, struct error *error)
 {
 	struct document document = {.path = path, .error = error};
 
-	if (!file_read(strcmp(path, "-") ? path : "/dev/stdin", MAX_DOCUMENT_BYTES, &document.text,
-	               error))
+	if (!file_read_input(path, MAX_DOCUMENT_BYTES, &document.text, error))
 		return false;
 	bool ok = yaml_parser_initialize(&document.parser) || fail_memory(error);
 
@@ -219,6 +235,8 @@ bool document_read(const char *path, document_value_fn *visit, void *context, st
 		yaml_event_delete(&document.event);
 		yaml_parser_delete(&document.parser);
 	}
+	if (!ok)
+		mention_no_break_space(&document);
 	free(document.text.data);
 	return ok;
 }

@@ -5,6 +5,16 @@
 #include <unistd.h>
 
 #include "snapshot/config/text.h"
+#include "snapshot/file.h"
+
+// Input without a single LF that has a CR inside is one odd key, or many that end the old Mac way.
+static bool check_line_ends(const struct key_lines *lines, struct error *error)
+{
+	const char *cr = lines->line ? NULL : memchr(lines->buffer, '\r', lines->end);
+
+	return !cr || cr + 1 == lines->buffer + lines->end ||
+	       fail(error, "%s: its lines end in CR alone; save it with LF or CRLF", lines->name);
+}
 
 static bool refill(struct key_lines *lines, struct error *error)
 {
@@ -12,7 +22,8 @@ static bool refill(struct key_lines *lines, struct error *error)
 	memmove(lines->buffer, lines->buffer + lines->start, lines->end);
 	lines->start = 0;
 	if (lines->end == sizeof(lines->buffer))
-		return fail(error, "%s:%" PRIu64 ": longer than the limit of %d bytes", lines->name,
+		return check_line_ends(lines, error) &&
+		       fail(error, "%s:%" PRIu64 ": longer than the limit of %d bytes", lines->name,
 		            lines->line + 1, MAX_KEY_LINE_BYTES);
 	const ssize_t got =
 		read(lines->fd, lines->buffer + lines->end, sizeof(lines->buffer) - lines->end);
@@ -27,12 +38,13 @@ static bool refill(struct key_lines *lines, struct error *error)
 static bool line_to_key(const struct key_lines *lines, char *text, size_t length, struct key *key,
                         struct error *error)
 {
-	if (UNLIKELY(!lines->line) && length >= 2 &&
-	    (load_u16(text) == 0xfeff || load_u16(text) == 0xfffe))
-		return fail(error, "this is UTF-16; save it as UTF-8");
-	if (UNLIKELY(!lines->line) && length >= 3 && !memcmp(text, "\xef\xbb\xbf", 3)) {
-		text += 3;
-		length -= 3;
+	if (UNLIKELY(!lines->line)) {
+		const size_t mark_size = byte_order_mark_size(text, length);
+
+		if (length >= 2 && (load_u16(text) == 0xfeff || load_u16(text) == 0xfffe))
+			return fail(error, "this is UTF-16; save it as UTF-8");
+		text += mark_size;
+		length -= mark_size;
 	}
 	length -= length && text[length - 1] == '\r';
 	*key = (struct key){text, length};
@@ -54,6 +66,8 @@ bool key_lines_next(struct key_lines *lines, struct key *keys, size_t capacity, 
 				return false;
 			continue;
 		}
+		if (!newline && !check_line_ends(lines, error))
+			return false;
 		const size_t length = newline ? (size_t)(newline - text) : left;
 
 		// The keys before a bad line are given first; the next call meets it again.

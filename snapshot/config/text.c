@@ -38,6 +38,15 @@ bool text_to_u32(const char *text, uint32_t min, uint32_t max, uint32_t *field, 
 	return ok;
 }
 
+bool text_to_u16(const char *text, uint16_t min, uint16_t max, uint16_t *field, struct error *error)
+{
+	uint64_t value;
+	const bool ok = text_to_integer(text, min, max, &value, error);
+
+	*field = (uint16_t)value;
+	return ok;
+}
+
 // Returns where the number ends, or NULL. strtod() alone would take "nan" and "0x1p3".
 static const char *read_real(const char *text, double *value)
 {

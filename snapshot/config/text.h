@@ -10,6 +10,8 @@ bool text_to_integer(const char *text, uint64_t min, uint64_t max, uint64_t *val
 
 bool text_to_u32(const char *text, uint32_t min, uint32_t max, uint32_t *field,
                  struct error *error);
+bool text_to_u16(const char *text, uint16_t min, uint16_t max, uint16_t *field,
+                 struct error *error);
 
 // A finite decimal number.
 bool text_to_real(const char *text, double *value, struct error *error);

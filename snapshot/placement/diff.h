@@ -60,3 +60,9 @@ typedef void move_visit_fn(void *context, const struct move *move);
 // diff_snapshots(), which also shows each move to `visit`, in order of hash.
 bool diff_walk(struct diff *diff, const struct snapshot *before, const struct snapshot *after,
                move_visit_fn *visit, void *context, struct error *error);
+
+// As an epoch's record holds it.
+static inline uint32_t diff_moved_ppm(const struct diff *diff)
+{
+	return min_u64((uint64_t)(diff->keys_moved * 1e6 + 0.5), 1000000);
+}

@@ -17,11 +17,6 @@ struct claims {
 	uint16_t *primaries; // by partition
 };
 
-static uint32_t common_divisor(uint32_t a, uint32_t b)
-{
-	return b ? common_divisor(b, a % b) : a;
-}
-
 // Maglev's table has a prime size so that any step visits all of it. Here the step is chosen to.
 static struct walk start_walk(const struct cluster *cluster, uint16_t node)
 {

@@ -49,3 +49,8 @@ static inline uint64_t node_key(const struct cluster *cluster, uint16_t index)
 
 	return XXH3_64bits_withSeed(id, strlen(id), cluster->hasher.seed);
 }
+
+static inline uint32_t common_divisor(uint32_t a, uint32_t b)
+{
+	return b ? common_divisor(b, a % b) : a;
+}

@@ -62,6 +62,7 @@ def test_a_file_as_saved_places_keys_as_the_clean_one(tmp_path, saved):
     ("1e3", "x" * 256, 5, "limit of 255 bytes"),
     ("1e3", '"a\\nb"', 5, "control character"),
     ("name: kv\n", "", 1, "name is missing"),
+    ("replicas: 2", "replicas:\u00a02", 3, "line 2 holds a no-break space"),
     ("    zone", "\tzone", 7, "tab"),
     ("replicas: 2", "replicas: " + "[" * 100000, 2, "limit of 16"),
 ], ids=lambda value: str(value)[:20])

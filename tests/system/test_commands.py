@@ -123,6 +123,9 @@ def test_keys_as_people_save_them_get_the_same_owners():
     assert ringside("lookup", "--file", REFERENCE, stdin=saved).stdout == clean
     assert "UTF-16" in ringside("lookup", "--file", REFERENCE, stdin=saved.encode("utf-16-le"),
                                 status=1).stderr
+    for count in 2, 1 << 20:
+        assert "CR alone" in ringside("lookup", "--file", REFERENCE, stdin="a\r" * count,
+                                      status=1).stderr
     done = ringside("lookup", "--hex", "--file", REFERENCE, stdin="6A\nxyz\n", status=1)
     assert done.stdout.startswith("6a\t") and "input:2:" in done.stderr
 

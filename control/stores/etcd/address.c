@@ -5,10 +5,12 @@
 
 #include "snapshot/config/options.h"
 
-#define DEFAULT_PORT ":2379"
 #define HOST_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 
-enum { DEFAULT_TIMEOUT_MS = 2000 };
+enum {
+	DEFAULT_PORT = 2379,
+	DEFAULT_TIMEOUT_MS = 2000,
+};
 
 static bool option_file(void *field, const char *text, struct error *error)
 {
@@ -54,22 +56,17 @@ static bool parse_options(struct etcd_address *address, char *rest, struct error
 	return address->timeout_ms || fail(error, "timeout must be above zero");
 }
 
-static bool add_endpoint(struct etcd_address *address, const char *host, struct error *error)
+static bool add_endpoint(struct etcd_address *address, const char *text, struct error *error)
 {
-	const char *port = host + strspn(host, HOST_BYTES);
+	struct host host;
 
-	if (*host == '[') {
-		port = host + 1 + strspn(host + 1, HOST_BYTES ":");
-		port = *port == ']' ? port + 1 : host;
-	}
-	if (port == host || strlen(host) > MAX_ADDRESS_BYTES ||
-	    (*port && (*port != ':' || !port[1] || port[1 + strspn(port + 1, "0123456789")])))
+	if (!host_parse(&host, text, DEFAULT_PORT) ||
+	    host.name[strspn(host.name, *text == '[' ? HOST_BYTES ":" : HOST_BYTES)])
 		return fail(error, "member %u is not HOST, HOST:PORT or [IPV6]:PORT",
 		            address->endpoint_count + 1);
 	if (address->endpoint_count == MAX_ENDPOINTS)
 		return fail(error, "more members than the limit of %d", MAX_ENDPOINTS);
-	snprintf(address->endpoints[address->endpoint_count++], sizeof(*address->endpoints), "%s%s",
-	         host, *port ? "" : DEFAULT_PORT);
+	host_text(address->endpoints[address->endpoint_count++], &host);
 	return true;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/error.h"
+#include "engine/host.h"
 
 enum {
 	MAX_ENDPOINTS = 16,
@@ -14,8 +15,8 @@ struct etcd_address {
 	char location[MAX_LOCATION_BYTES]; // without the options
 	bool has_tls;
 	unsigned endpoint_count;
-	char endpoints[MAX_ENDPOINTS][MAX_ADDRESS_BYTES + 8]; // host:port
-	char prefix[MAX_PREFIX_BYTES + 3];                    // starts and ends with a slash
+	char endpoints[MAX_ENDPOINTS][HOST_TEXT_SIZE];
+	char prefix[MAX_PREFIX_BYTES + 3]; // starts and ends with a slash
 	const char *ca, *cert, *key, *user, *password_file;
 	uint32_t timeout_ms;
 	char words[MAX_LOCATION_BYTES];

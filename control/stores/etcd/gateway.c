@@ -7,7 +7,6 @@
 
 enum {
 	MAX_REPLY_BYTES = 64 << 20,
-	MAX_PASSWORD_BYTES = 1 << 20,
 	PATIENCE = 3, // time-outs for which a call waits out an election
 	RETRY_MS = 50,
 	GLANCE_MS = 200, // how often a stream looks whether reads have moved
@@ -143,21 +142,17 @@ static enum outcome ask(struct gateway *gateway, const char *method, const char 
 // Reads the file each time, so that a password can be changed under a running daemon.
 static char *login_request(const struct etcd_address *address, struct error *error)
 {
-	struct bytes file;
+	char *password = file_read_password(address->password_file, error);
 
-	if (!file_read(address->password_file, MAX_PASSWORD_BYTES, &file, error))
+	if (!password)
 		return NULL;
-	const char *password = (char *)file.data;
-
-	password += strncmp(password, "\xef\xbb\xbf", 3) ? 0 : 3;
-	json_t *request = json_pack("{ss ss%}", "name", address->user, "password", password,
-	                            strcspn(password, "\r\n"));
+	json_t *request = json_pack("{ss ss}", "name", address->user, "password", password);
 	char *body = json_dumps(request, JSON_COMPACT);
 
 	if (!body)
 		fail(error, "the user's name or password is not UTF-8");
 	json_decref(request);
-	free(file.data);
+	free(password);
 	return body;
 }
 

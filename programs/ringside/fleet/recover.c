@@ -81,8 +81,7 @@ static bool describe(const struct recovery *recovery, const struct repair *repai
 
 	json_array_append_new(rings, json_pack("{ss sI so}", "name", repair->ring, "epoch",
 	                                       (json_int_t)repair->epoch, "versions", versions));
-	FOR_EACH_VERSION(version, recovery, repair->ring)
-	{
+	FOR_EACH_VERSION(version, recovery, repair->ring) {
 		const struct snapshot *snapshot = &version->snapshot;
 		double keys_moved = 0;
 
@@ -174,16 +173,6 @@ static bool run(const struct arguments *common, struct error *error)
 	return ok;
 }
 
-static bool add_copy(void *field, const char *text, struct error *error)
-{
-	struct name_list *copies = field;
-
-	if (copies->count == MAX_LISTED_NAMES)
-		return fail(error, "given more than %d times", MAX_LISTED_NAMES);
-	copies->names[copies->count++] = text;
-	return true;
-}
-
 #define FIELD(name) offsetof(struct recover_arguments, name)
 
 // clang-format off
@@ -193,7 +182,7 @@ const struct command recover_command = {
 	.summary = "bring followers back together after a store was restored or lost",
 	.options = (const struct option_spec[]){
 		STORE_OPTION,
-		{"from", "DIRECTORY", "also consider this local copy; may be repeated", add_copy, FIELD(copies)},
+		{"from", "DIRECTORY", "also consider this local copy; may be repeated", option_name, FIELD(copies)},
 		{"use", "CHECKSUM,...", "the version to keep, where they went separate ways", option_text, FIELD(use)},
 		OPTION("yes", NULL, option_switch, yes, "accept what a run without it showed"),
 		{"wait", "TIME", "how long followers get to speak up (3s)", option_duration, FIELD(wait_ms)},

@@ -43,22 +43,12 @@ static bool set_term(void *field, const char *text, struct error *error)
 
 static bool set_streak(void *field, const char *text, struct error *error)
 {
-	uint64_t count;
-
-	if (!text_to_integer(text, 1, MAX_STREAK, &count, error))
-		return false;
-	*(uint32_t *)field = count;
-	return true;
+	return text_to_u32(text, 1, MAX_STREAK, field, error);
 }
 
 static bool set_port(void *field, const char *text, struct error *error)
 {
-	uint64_t port;
-
-	if (!text_to_integer(text, 1, UINT16_MAX, &port, error))
-		return false;
-	*(uint16_t *)field = port;
-	return true;
+	return text_to_u16(text, 1, UINT16_MAX, field, error);
 }
 
 static bool set_path(void *field, const char *text, struct error *error)

@@ -79,11 +79,7 @@ static bool option_kind(void *field, const char *text, struct error *error)
 
 static bool option_ring_number(void *field, const char *text, struct error *error)
 {
-	uint64_t number;
-	const bool ok = text_to_integer(text, 0, UINT16_MAX, &number, error);
-
-	*(uint32_t *)field = (uint32_t)number;
-	return ok;
+	return text_to_u32(text, 0, UINT16_MAX, field, error);
 }
 
 #define FIELD(name) offsetof(struct import_arguments, request.name)

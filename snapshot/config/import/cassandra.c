@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "snapshot/array.h"
 #include "snapshot/config/import/importer.h"
 #include "snapshot/placement/imported/imported.h"
 
@@ -83,16 +84,11 @@ static bool split_row(char *line, char *token, struct row *row)
 
 static bool add_row(struct reading *reading, const struct row *row)
 {
-	const size_t count = reading->count;
+	struct row *rows = array_make_room(reading->rows, reading->count, sizeof(*rows));
 
-	if ((count & (count - 1)) == 0) { // the array doubles
-		struct row *rows =
-			reallocarray(reading->rows, count ? 2 * count : 1, sizeof(*rows));
-
-		if (!rows)
-			return fail_memory(reading->importer->error);
-		reading->rows = rows;
-	}
+	if (!rows)
+		return fail_memory(reading->importer->error);
+	reading->rows = rows;
 	reading->rows[reading->count++] = *row;
 	if (row->token >= reading->last_token)
 		reading->unmet_line = 0;

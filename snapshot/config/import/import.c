@@ -8,8 +8,6 @@
 #include "snapshot/file.h"
 #include "snapshot/placement/placement.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static const struct {
 	importer_fn *read;
 	struct hasher hasher;
@@ -150,15 +148,13 @@ static bool read_text(struct importer *importer)
 	const char *path = importer->request->path;
 	struct bytes file;
 
-	if (!file_read(strcmp(path, "-") ? path : "/dev/stdin", MAX_DOCUMENT_BYTES, &file,
-	               importer->error))
+	if (!file_read_input(path, MAX_DOCUMENT_BYTES, &file, importer->error))
 		return false;
 	importer->text = importer->rest = (char *)file.data;
 	if (strlen(importer->text) != file.size)
 		return fail(importer->error, "%s holds a zero byte; save the file as UTF-8 text",
 		            path);
-	if (!strncmp(importer->text, BYTE_ORDER_MARK, 3))
-		importer->rest += 3;
+	importer->rest += byte_order_mark_size(file.data, file.size);
 	return true;
 }
 

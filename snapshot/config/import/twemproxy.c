@@ -121,10 +121,8 @@ static bool set(struct importer *importer, enum setting setting, const char *tex
 			return fail_within(importer->error, "this hash is not supported");
 		hasher->function = hash_functions[index];
 	} else if (setting == HASH_TAG) {
-		if (strlen(text) != 2 || (text[0] | text[1]) & 0x80)
-			return fail(importer->error,
-			            "hash_tag \"%.40s\" is not two ASCII characters", text);
-		memcpy(hasher->tag, text, 2);
+		return hasher_set_tag(hasher, text, importer->error) ||
+		       fail_within(importer->error, "hash_tag");
 	} else if (setting == DISTRIBUTION && strcasecmp(text, "ketama") != 0) {
 		return fail(importer->error,
 		            "distribution \"%.40s\" is not supported: only ketama is a ring", text);

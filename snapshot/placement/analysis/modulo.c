@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "snapshot/placement/partitions.h"
+
 static const struct node *find_listed(const struct cluster *cluster, const struct node *like)
 {
 	const struct node *node = cluster_find_node(cluster, like->id);
@@ -29,17 +31,12 @@ static void make_lists(struct modulo *modulo, const struct cluster *before,
 	new->replicas = min_u64(after->replicas, new->count);
 }
 
-static int common_divisor(int a, int b)
-{
-	return b ? common_divisor(b, a % b) : a;
-}
-
 // By the Chinese remainder theorem, a hash is i modulo N and j modulo M once in lcm(N, M) if i and
 // j agree modulo gcd(N, M), and otherwise never.
 static void count_moves(struct modulo *modulo)
 {
 	const struct modulo_list *old = &modulo->before, *new = &modulo->after;
-	const int divisor = common_divisor((int)old->count, (int)new->count);
+	const int divisor = (int)common_divisor(old->count, new->count);
 	const double period = (double)old->count * new->count / divisor;
 	double primaries = 0, copies = 0;
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "snapshot/file.h"
+
 // Leaves at least MAX_ROW_BYTES in the buffer unless the file ends, so that a row is never cut.
 static bool refill(struct rows *rows, struct error *error)
 {
@@ -42,7 +44,7 @@ void rows_close(struct rows *rows)
 
 void rows_restart(struct rows *rows, char delimiter, bool preview)
 {
-	rows->start = strncmp(rows->buffer, "\xef\xbb\xbf", 3) ? 0 : 3;
+	rows->start = byte_order_mark_size(rows->buffer, rows->end);
 	rows->line = 1;
 	rows->previewing = preview;
 	memcpy(rows->stops, (char[]){'\n', '\r', delimiter, 0}, sizeof(rows->stops));

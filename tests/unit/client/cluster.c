@@ -75,6 +75,20 @@ static void weights_place_keys_as_in_a_file(void **state)
 	snapshot_free(&expected);
 }
 
+static void a_narrow_hash_caps_the_default_partitions_as_in_a_file(void **state)
+{
+	struct ringside_cluster cluster = first_nodes(4, 2);
+
+	cluster.strategy = "balanced";
+	cluster.hash = "redis_crc16";
+	cluster.partitions = 0;
+	struct ringside_ring *ring = ringside_open_cluster(&cluster, NULL, NULL);
+
+	assert_non_null(ring);
+	assert_int_equal(ring->view->table.token_count, REDIS_SLOTS);
+	ringside_close(ring);
+}
+
 static void a_bad_update_names_its_cause_and_changes_nothing(void **state)
 {
 	const struct ringside_node twins[] = {{"a", .weight = 1}, {"a", .weight = 1}};
@@ -209,6 +223,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_strategy_places_and_changes_as_apply_would),
 		cmocka_unit_test(weights_place_keys_as_in_a_file),
+		cmocka_unit_test(a_narrow_hash_caps_the_default_partitions_as_in_a_file),
 		cmocka_unit_test(a_bad_update_names_its_cause_and_changes_nothing),
 		cmocka_unit_test(options_of_other_versions_are_taken_or_refused),
 		cmocka_unit_test(hashes_made_for_another_seed_or_tag_are_not_answered),

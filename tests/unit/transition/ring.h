@@ -5,6 +5,7 @@
 
 #include "control/transition/owners.h"
 #include "control/transition/succession.h"
+#include "snapshot/placement/diff.h"
 
 struct ring {
 	struct store *store;
@@ -24,14 +25,28 @@ static inline void ring_reload(struct ring *ring, struct snapshot *published)
 		view_build(aligned_alloc(CACHE_LINE, view_memory_size(&ring->now)), &ring->now);
 }
 
+// `ringside apply`, without its guards and report. Free `next` on failure too.
+static inline bool try_apply(struct store *store, const struct snapshot *current,
+                             const struct cluster *cluster, struct snapshot *next,
+                             struct error *error)
+{
+	struct diff diff = {0};
+
+	if (!placement_compile(next, cluster, current, error) ||
+	    (current && !diff_snapshots(&diff, current, next, error)))
+		return false;
+	next->record.moved_ppm = diff_moved_ppm(&diff);
+	return succession_prepare(current, next, false, error) &&
+	       succession_publish(store, current, next, error);
+}
+
 // Frees the cluster.
 static inline void ring_apply(struct ring *ring, struct cluster cluster)
 {
 	struct snapshot next;
 	struct error error;
 
-	assert_ok(succession_apply(ring->store, ring->view ? &ring->now : NULL, &cluster, &next,
-	                           &error));
+	assert_ok(try_apply(ring->store, ring->view ? &ring->now : NULL, &cluster, &next, &error));
 	cluster_free(&cluster);
 	ring_reload(ring, &next);
 }

@@ -247,13 +247,13 @@ static void of_two_changes_from_one_epoch_only_the_first_is_published(void **sta
 	struct snapshot next;
 	struct error error;
 
-	assert_ok(succession_apply(ring.store, &ring.now, &grown, &next, &error));
+	assert_ok(try_apply(ring.store, &ring.now, &grown, &next, &error));
 	snapshot_free(&next);
 	assert_false(health_publish(ring.store, &ring.now, &(struct health_mark){0, true, false}, 1,
 	                            &next, &error));
 	assert_int_equal(error.kind, ERROR_CONFLICT);
 	ring_reload(&ring, &next);
-	assert_false(succession_apply(ring.store, &ring.now, &grown, &next, &error));
+	assert_false(try_apply(ring.store, &ring.now, &grown, &next, &error));
 	assert_contains(error.text, "is in a transition");
 	snapshot_free(&next);
 	cluster_free(&grown);
