@@ -23,11 +23,7 @@ struct pace {
 
 static void record_sample(struct worker *worker, uint64_t ns)
 {
-	unsigned bucket = 0;
-
-	while (bucket < TIME_BUCKETS - 1 && ns > (uint64_t)FIRST_BUCKET_NS << bucket)
-		bucket++;
-	counter_add(&worker->samples[bucket], 1);
+	counter_add(&worker->samples[bucket_of(ns, FIRST_BUCKET_NS, TIME_BUCKETS)], 1);
 	counter_add(&worker->sampled_ns, ns);
 }
 

@@ -146,8 +146,7 @@ bool xdp_divert_services(struct xdp *xdp, const struct station *station,
 		ok &= host_has(&addresses[i])
 		              ? fail(error,
 		                     "service address %s is also this host's, so it is not "
-		                     "forwarded; take it "
-		                     "off the host and restart",
+		                     "forwarded; take it off the host and restart",
 		                     prefix_text(text, &addresses[i]))
 		              : set_rule(map, &addresses[i], (struct filter_rule){0}, error);
 	close(map);

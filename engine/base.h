@@ -92,10 +92,26 @@ static inline uint64_t clock_now_ns(void)
 	return clock_read_ns(CLOCK_BOOTTIME);
 }
 
+// Since 1970. It may jump, so it is only for people to read and for what outlives a process.
+static inline uint64_t clock_wall_ms(void)
+{
+	return clock_read_ns(CLOCK_REALTIME) / NS_PER_MS;
+}
+
 // Rounded down, and zero once the deadline has passed.
 static inline uint32_t clock_ms_until(uint64_t deadline_ns, uint64_t now_ns)
 {
 	return deadline_ns > now_ns ? min_u64((deadline_ns - now_ns) / NS_PER_MS, UINT32_MAX) : 0;
+}
+
+// Of `count` buckets, each of which ends at twice the one before and the last never.
+static inline unsigned bucket_of(uint64_t value, uint64_t first_end, unsigned count)
+{
+	unsigned bucket = 0;
+
+	while (bucket + 1 < count && value > first_end << bucket)
+		bucket++;
+	return bucket;
 }
 
 // One thread writes a counter and any may read it, so adding needs no locked instruction.

@@ -12,7 +12,7 @@ static bool stamp(const struct snapshot *previous, struct snapshot *next, struct
 	next->history = NULL;
 	next->history_count = 0;
 	next->record.epoch = previous ? previous->record.epoch + 1 : 1;
-	next->record.activated_ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS;
+	next->record.activated_ms = clock_wall_ms();
 	next->record.node_count = next->cluster.node_count;
 	if (!previous)
 		return !getentropy(&next->lineage, sizeof(next->lineage)) ||

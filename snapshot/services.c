@@ -34,8 +34,7 @@ static const char *problem_of(const struct service *s)
 		return "hash: payload needs protocol: udp";
 	if (s->delivery == DELIVERY_IPIP && !s->tunnel_source.length)
 		return "delivery: ipip needs a tunnel_source, such as 172.31.0.0/16, as only the "
-		       "source address "
-		       "can spread its flows over a backend's queues";
+		       "source address can spread its flows over a backend's queues";
 	if (s->delivery == DELIVERY_VXLAN && s->inner_mac[0] & 1)
 		return "inner_mac must not be a multicast address";
 	return NULL;

@@ -3,6 +3,7 @@ ringside_load = executable(
   'checker.c',
   'greeting.c',
   'link_dpdk.c',
+  'link_dpdk_open.c',
   'link_socket.c',
   'main.c',
   'report.c',

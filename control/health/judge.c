@@ -147,8 +147,7 @@ static void mark_failed(struct judge *judge, uint32_t down)
 	if (example)
 		snprintf(judge->alarm, ALARM_SIZE,
 		         "the cap of %u of %u nodes down holds back %u more, such as \"%s\"; to "
-		         "pass "
-		         "it, use `ringside node down --yes`",
+		         "pass it, use `ringside node down --yes`",
 		         judge->cap.limit, judge->cap.nodes, held, example->id);
 }
 

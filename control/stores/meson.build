@@ -1,7 +1,7 @@
 control_sources += files(
   'copy.c',
   'etcd/address.c',
-  'etcd/base64.c',
+  'etcd/bodies.c',
   'etcd/etcd.c',
   'etcd/gateway.c',
   'etcd/watch.c',

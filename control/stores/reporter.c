@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "control/json.h"
 #include "control/stores/reports.h"
 #include "control/stores/stores.h"
 #include "control/stores/thread.h"
@@ -71,7 +72,7 @@ static void *send_reports(void *context)
 static void post(struct reporter *reporter, bool is_last)
 {
 	json_object_set_new(reporter->report, "written_ms",
-	                    json_integer((json_int_t)(clock_read_ns(CLOCK_REALTIME) / NS_PER_MS)));
+	                    json_integer((json_int_t)clock_wall_ms()));
 	json_object_set_new(reporter->report, "stopped", json_boolean(is_last));
 	char *text = reporter->due_ns ? json_dumps(reporter->report, JSON_COMPACT) : NULL;
 
@@ -87,7 +88,7 @@ static json_t *describe_ring(const struct followed_ring *ring)
 {
 	return json_pack("{ss sI so ss?}", "name", ring->served.name, "epoch",
 	                 (json_int_t)ring->served.epoch, "checksum",
-	                 json_sprintf("%016" PRIx64, ring->served.checksum), "refusal",
+	                 json_hex(ring->served.checksum), "refusal",
 	                 ring->trouble ? refusal_names[ring->refusal] : NULL);
 }
 

@@ -62,7 +62,7 @@ static json_t *describe(const struct bytes *text, const struct manifest *manifes
 	if (!json_unpack(report, "{ss ss ss sI sI sb so}", "name", &name, "program", &program,
 	                 "version", &version, "written_ms", &written_ms, "interval_ms",
 	                 &interval_ms, "stopped", &has_stopped, "rings", &rings)) {
-		const uint64_t now_ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS;
+		const uint64_t now_ms = clock_wall_ms();
 		const uint64_t silent_ms = now_ms - min_u64(now_ms, written_ms);
 		const char *state = state_of_rings(rings, manifest);
 

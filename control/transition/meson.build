@@ -10,5 +10,6 @@ control_sources += files(
   'steps.c',
   'succession.c',
   'survey.c',
+  'tasks.c',
 )
 control_needs += [jansson, libm]

@@ -141,11 +141,11 @@ static bool check_zones(struct change *change, struct error *error)
 		const double share = change->new_balance.loads[DUTY_COPIES].shares[index];
 
 		ok = refuse(change, "zones", "--yes",
-		            json_sprintf("zone \"%s\" is too small: node \"%s\" holds %s of keys, "
-		                         "%.1f times its "
-		                         "weight's share; above %.0f times that needs --yes",
-		                         node->zone, node->id, AS(SHARE, share), overloads[index],
-		                         MAX_ZONE_OVERLOAD)) ||
+		            json_sprintf(
+				    "zone \"%s\" is too small: node \"%s\" holds %s of keys, %.1f "
+				    "times its weight's share; above %.0f times that needs --yes",
+				    node->zone, node->id, AS(SHARE, share), overloads[index],
+				    MAX_ZONE_OVERLOAD)) ||
 		     fail_memory(error);
 	}
 	free(overloads);

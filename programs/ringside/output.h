@@ -1,8 +1,7 @@
 // A command builds its result once, as JSON. This layer prints that, or a table made from it.
 #pragma once
 
-#include <jansson.h>
-
+#include "control/json.h"
 #include "engine/error.h"
 
 // How a number is shown.
@@ -45,8 +44,6 @@ json_t *json_sorted(const json_t *rows, const char *path);
 // Rounded, and an integer if it fits one.
 json_t *json_whole(double value);
 
-// JSON numbers cannot hold 64 bits.
-json_t *json_hex(uint64_t value);
 json_t *json_utc(uint64_t ms_since_1970);
 
 // Returns `text`. A share above zero never reads as none.

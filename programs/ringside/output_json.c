@@ -1,5 +1,4 @@
 // Making and reading the values of a result.
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,11 +7,6 @@
 json_t *json_whole(double value)
 {
 	return value < 0x1p63 ? json_integer(llround(value)) : json_real(value);
-}
-
-json_t *json_hex(uint64_t value)
-{
-	return json_sprintf("%016" PRIx64, value);
 }
 
 json_t *json_utc(uint64_t ms_since_1970)

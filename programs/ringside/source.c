@@ -19,8 +19,7 @@ static void note_if_from_scratch(const struct snapshot *snapshot, const char *pa
 	if (snapshot->from_scratch)
 		fprintf(stderr,
 		        "ringside: %s is a %s ring with no assignment, so its answers may differ "
-		        "from "
-		        "a live ring's; use --store, or a file from `ringside export`\n",
+		        "from a live ring's; use --store, or a file from `ringside export`\n",
 		        path, strategy_names[snapshot->cluster.strategy]);
 }
 

@@ -27,6 +27,10 @@ struct daemon {
 	struct evhttp *http;
 };
 
+#define FOR_EACH_PORT(port) \
+	for (__auto_type port = &daemon->ports[0]; port < daemon->ports + daemon->port_count; \
+	     port++)
+
 // One line on standard error.
 PRINTF_LIKE(1) void daemon_log(const char *format, ...);
 

@@ -51,14 +51,10 @@ static struct view *build(void *memory, const void *context)
 
 static void count_adoption(struct following *following, const struct snapshot *snapshot)
 {
-	const uint64_t now_ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS;
+	const uint64_t now_ms = clock_wall_ms();
 	const uint64_t taken_ms = now_ms - min_u64(now_ms, snapshot->record.activated_ms);
-	unsigned bucket = 0;
 
-	while (bucket + 1 < ADOPTION_BUCKETS && taken_ms > (uint64_t)FIRST_ADOPTION_BUCKET_MS
-	                                                           << bucket)
-		bucket++;
-	following->adoptions[bucket]++;
+	following->adoptions[bucket_of(taken_ms, FIRST_ADOPTION_BUCKET_MS, ADOPTION_BUCKETS)]++;
 	following->adoption_ms += taken_ms;
 }
 

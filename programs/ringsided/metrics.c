@@ -4,9 +4,6 @@
 #include "programs/ringsided/series.h"
 #include "programs/ringsided/traffic.h"
 
-#define FOR_EACH_PORT(port) \
-	for (const struct port *port = daemon->ports; port < daemon->ports + daemon->port_count; \
-	     port++)
 #define FOR_EACH_RING(ring) \
 	for (const struct followed_ring *ring = daemon->follower.rings; \
 	     ring < daemon->follower.rings + daemon->follower.ring_count; ring++)
@@ -124,7 +121,7 @@ static void write_workers(const struct daemon *daemon, struct evbuffer *out)
 {
 	const struct family f =
 		family(out, "busy_seconds_total", "counter", "Time a worker spent on packets.");
-	uint64_t sampled_ns = 0, count = 0;
+	uint64_t buckets[TIME_BUCKETS] = {0}, sampled_ns = 0;
 	char text[32];
 
 	for (unsigned i = 0; i < daemon->worker_count; i++) {
@@ -132,20 +129,13 @@ static void write_workers(const struct daemon *daemon, struct evbuffer *out)
 		SAMPLE(f, (double)counter_read(&daemon->workers[i].busy_ns) / NS_PER_SECOND,
 		       "worker", text);
 		sampled_ns += counter_read(&daemon->workers[i].sampled_ns);
+		for (unsigned bucket = 0; bucket < TIME_BUCKETS; bucket++)
+			buckets[bucket] += counter_read(&daemon->workers[i].samples[bucket]);
 	}
-	family(out, "lookup_duration_seconds", "histogram",
-	       "From a sampled burst's arrival to its replies.");
-	for (unsigned bucket = 0; bucket < TIME_BUCKETS; bucket++) {
-		for (unsigned i = 0; i < daemon->worker_count; i++)
-			count += counter_read(&daemon->workers[i].samples[bucket]);
-		snprintf(text, sizeof(text), "%g",
-		         (double)(FIRST_BUCKET_NS << bucket) / NS_PER_SECOND);
-		SAMPLE(((struct family){out, "lookup_duration_seconds_bucket"}), count, "le",
-		       bucket + 1 < TIME_BUCKETS ? text : "+Inf");
-	}
-	SAMPLE(((struct family){out, "lookup_duration_seconds_sum"}),
-	       (double)sampled_ns / NS_PER_SECOND, NULL);
-	SAMPLE(((struct family){out, "lookup_duration_seconds_count"}), count, NULL);
+	put_histogram(family(out, "lookup_duration_seconds", "histogram",
+	                     "From a sampled burst's arrival to its replies."),
+	              buckets, TIME_BUCKETS, (double)FIRST_BUCKET_NS / NS_PER_SECOND,
+	              (double)sampled_ns / NS_PER_SECOND);
 }
 
 void metrics_write(const struct daemon *daemon, struct evbuffer *out)

@@ -15,10 +15,9 @@ static void write_store(const struct daemon *daemon, struct evbuffer *out)
 	       follower->store_errors, NULL);
 	SAMPLE(family(out, "store_up", "gauge", "Whether the last read of the store was answered."),
 	       follower->reached_store, NULL);
-	family(out, "store_read_seconds", "summary", "Time that a poll of the store takes.");
-	SAMPLE(((struct family){out, "store_read_seconds_sum"}),
-	       (double)follower->read_ns / NS_PER_SECOND, NULL);
-	SAMPLE(((struct family){out, "store_read_seconds_count"}), follower->reads, NULL);
+	put_totals(family(out, "store_read_seconds", "summary",
+	                  "Time that a poll of the store takes."),
+	           (double)follower->read_ns / NS_PER_SECOND, follower->reads);
 	SAMPLE(family(out, "reports_failing", "gauge",
 	              "Whether reports cannot be written to the store."),
 	       daemon->following->reports_fail, NULL);
@@ -26,24 +25,6 @@ static void write_store(const struct daemon *daemon, struct evbuffer *out)
 	       daemon->following->copy_fails, NULL);
 	SAMPLE(family(out, "retired_tables", "gauge", "Swaps whose old table is not yet freed."),
 	       daemon->epochs.retired_count, NULL);
-}
-
-static void write_adoptions(const struct following *following, struct evbuffer *out)
-{
-	uint64_t count = 0;
-	char bound[32];
-
-	family(out, "epoch_adoption_seconds", "histogram",
-	       "From publishing an epoch to serving it.");
-	for (unsigned i = 0; i < ADOPTION_BUCKETS; i++) {
-		count += following->adoptions[i];
-		snprintf(bound, sizeof(bound), "%g", (FIRST_ADOPTION_BUCKET_MS << i) / 1e3);
-		SAMPLE(((struct family){out, "epoch_adoption_seconds_bucket"}), count, "le",
-		       i + 1 < ADOPTION_BUCKETS ? bound : "+Inf");
-	}
-	SAMPLE(((struct family){out, "epoch_adoption_seconds_sum"}),
-	       (double)following->adoption_ms / 1e3, NULL);
-	SAMPLE(((struct family){out, "epoch_adoption_seconds_count"}), count, NULL);
 }
 
 static void write_rings(const struct daemon *daemon, struct evbuffer *out)
@@ -91,6 +72,9 @@ static void write_rings(const struct daemon *daemon, struct evbuffer *out)
 void metrics_write_store(const struct daemon *daemon, struct evbuffer *out)
 {
 	write_store(daemon, out);
-	write_adoptions(daemon->following, out);
+	put_histogram(family(out, "epoch_adoption_seconds", "histogram",
+	                     "From publishing an epoch to serving it."),
+	              daemon->following->adoptions, ADOPTION_BUCKETS,
+	              FIRST_ADOPTION_BUCKET_MS / 1e3, (double)daemon->following->adoption_ms / 1e3);
 	write_rings(daemon, out);
 }

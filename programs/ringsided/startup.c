@@ -39,7 +39,7 @@ static bool start_eal(struct daemon *daemon, struct error *error)
 
 	request.memory_mb += eal_count_devices(request.arguments, request.argument_count) *
 	                     device_memory_mb(default_queues, defaults->mtu);
-	for (struct port *port = daemon->ports; port < daemon->ports + daemon->port_count; port++) {
+	FOR_EACH_PORT(port) {
 		struct port_config *config = &port->config;
 		struct rte_pci_addr address;
 

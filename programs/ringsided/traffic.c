@@ -1,8 +1,9 @@
 #include "programs/ringsided/traffic.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <sys/mman.h>
+
+#include "control/json.h"
 
 #define FADE_SECONDS 0.5
 #define SLOW_FADE_SECONDS 10.0
@@ -113,8 +114,7 @@ static void merge(evutil_socket_t fd, short what, void *context)
 	traffic->seconds = traffic->seconds * exp(-seconds / FADE_SECONDS) + seconds;
 	for (uint32_t slot = 0; slot < catalog->count; slot++)
 		fade(&traffic->rings[slot], catalog->views[slot], seconds);
-	for (const struct port *port = daemon->ports; port < daemon->ports + daemon->port_count;
-	     port++)
+	FOR_EACH_PORT(port)
 		for (unsigned i = 0; i < port->queue_count; i++)
 			while (sampler_take(&port->queues[i].responder.sampler, &sample))
 				count_sample(&traffic->rings[sample.slot],
@@ -133,8 +133,7 @@ bool traffic_start(struct daemon *daemon, struct error *error)
 	if (traffic == MAP_FAILED)
 		return fail_memory(error);
 	daemon->traffic = traffic;
-	for (const struct port *port = daemon->ports; port < daemon->ports + daemon->port_count;
-	     port++) {
+	FOR_EACH_PORT(port) {
 		for (unsigned i = 0; i < port->queue_count; i++) {
 			port->queues[i].responder.hot_sets = traffic->hot_sets;
 			port->queues[i].responder.sampler.keeps_keys = daemon->settings.sample_keys;
@@ -174,7 +173,7 @@ static json_t *describe_key(const struct counted_key *key, const struct view *vi
 		snprintf(hex + 2 * i, 3, "%02x", key->last.key[i]);
 	// clang-format off
 	return json_pack("{so sf sb so ss* so*}",
-		"hash", json_sprintf("%016" PRIx64, key->last.hash),
+		"hash", json_hex(key->last.hash),
 		"lookups_per_second", key->weight / seconds,
 		"hot", key->is_hot,
 		"owners", owners,

@@ -96,8 +96,7 @@ static bool check_weights(const struct cluster *cluster, const struct buckets *b
 		if (node->weight != first->weight)
 			return fail(error,
 			            "strategy jump needs equal weights, but \"%s\" has %g and "
-			            "\"%s\" has "
-			            "%g; `balanced` takes any",
+			            "\"%s\" has %g; `balanced` takes any",
 			            first->id, first->weight, node->id, node->weight);
 	}
 	return true;

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <curl/curl.h>
-#include <jansson.h>
 
 #include "control/stores/etcd/address.h"
-#include "snapshot/snapshot.h"
+#include "control/stores/etcd/bodies.h"
 
 struct gateway {
 	const struct etcd_address *address;
@@ -40,12 +39,3 @@ void gateway_stream(struct gateway *gateway, const struct gateway *reads, const 
 
 // Waits, unless it is interrupted.
 void gateway_pause(struct gateway *gateway, int wait_ms);
-
-// The gateway has keys and values in base64, and leaves out empty ones. Decoding adds a zero byte.
-json_t *json_base64(const void *data, size_t size);
-bool json_base64_decode(const json_t *text, struct bytes *value, struct error *error);
-
-// json_loadb(), but quick on a reply with one large value.
-json_t *json_load_reply(const char *text, size_t size);
-// The text of a put, as quickly. Takes the key, from json_base64().
-char *json_dump_put(json_t *key, const void *value, size_t size);

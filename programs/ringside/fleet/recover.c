@@ -111,12 +111,11 @@ static bool check_accepted(const struct recovery *recovery, bool differs, bool y
 {
 	for (uint32_t i = 0; i < recovery->repair_count; i++)
 		if (!recovery->repairs[i].chosen)
-			return fail_as(
-				error, ERROR_REFUSED,
-				"ring %s has versions that went separate ways; name the one that "
-				"matches "
-				"where the data is with --use CHECKSUM. Nothing was published",
-				recovery->repairs[i].ring);
+			return fail_as(error, ERROR_REFUSED,
+			               "ring %s has versions that went separate ways; name the one "
+			               "that matches where the data is with --use CHECKSUM. "
+			               "Nothing was published",
+			               recovery->repairs[i].ring);
 	return yes || (!differs && !json_array_size(recovery->doubts)) ||
 	       fail_as(error, ERROR_REFUSED, "%s; to go ahead, add --yes. Nothing was published",
 	               differs ? "holders of the versions not chosen will change their answers"

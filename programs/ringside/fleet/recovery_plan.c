@@ -9,8 +9,7 @@ static bool needs_repair(const struct recovery *recovery, const char *ring)
 {
 	const struct version *listed = recovery_listed(recovery, ring);
 
-	FOR_EACH_VERSION(version, recovery, ring)
-	{
+	FOR_EACH_VERSION(version, recovery, ring) {
 		if (version != listed)
 			return true;
 	}
@@ -25,8 +24,7 @@ static const struct version *choose(const struct recovery *recovery, const char 
 	const struct version *latest = NULL;
 	char checksum[17];
 
-	FOR_EACH_VERSION(version, recovery, ring)
-	{
+	FOR_EACH_VERSION(version, recovery, ring) {
 		snprintf(checksum, sizeof(checksum), "%016" PRIx64,
 		         version->snapshot.record.checksum);
 		if (use && strstr(use, checksum)) {
@@ -36,8 +34,7 @@ static const struct version *choose(const struct recovery *recovery, const char 
 		if (!latest || version->snapshot.record.epoch > latest->snapshot.record.epoch)
 			latest = version;
 	}
-	FOR_EACH_VERSION(version, recovery, ring)
-	{
+	FOR_EACH_VERSION(version, recovery, ring) {
 		if (!descends(&latest->snapshot, &version->snapshot.record))
 			return NULL;
 	}
@@ -50,8 +47,7 @@ static uint64_t highest_epoch(const struct recovery *recovery, const char *ring)
 		manifest_find(&recovery->manifest, ring, &(struct error){0});
 	uint64_t epoch = entry ? entry->epoch : 0;
 
-	FOR_EACH_VERSION(version, recovery, ring)
-	{
+	FOR_EACH_VERSION(version, recovery, ring) {
 		epoch = max_u64(epoch, version->snapshot.record.epoch);
 	}
 	for (size_t i = 0; i < json_array_size(recovery->reports); i++) {
@@ -94,8 +90,7 @@ bool recovery_plan(struct recovery *recovery, const char *use, struct error *err
 		if (!recovery_listed(recovery, ring) && !is_planned(recovery, ring))
 			return fail(error,
 			            "the snapshot of ring %s cannot be read, and no follower has "
-			            "offered "
-			            "one; give a copy or a backup as --from",
+			            "offered one; give a copy or a backup as --from",
 			            ring);
 	}
 	if (!recovery->version_count)

@@ -23,12 +23,10 @@ static bool merge_histories(const struct recovery *recovery, const struct snapsh
 	next->history = calloc(MAX_HISTORY, sizeof(*next->history));
 	if (!next->history)
 		return fail_memory(error);
-	FOR_EACH_VERSION(version, recovery, chosen->cluster.name)
-	{
+	FOR_EACH_VERSION(version, recovery, chosen->cluster.name) {
 		remember(next, chosen, &version->snapshot.record);
 	}
-	FOR_EACH_VERSION(version, recovery, chosen->cluster.name)
-	{
+	FOR_EACH_VERSION(version, recovery, chosen->cluster.name) {
 		for (uint32_t i = version->snapshot.history_count; i-- > 0;)
 			remember(next, chosen, &version->snapshot.history[i]);
 	}
@@ -45,8 +43,7 @@ static uint32_t longest_window_ms(const struct recovery *recovery, const char *r
 {
 	uint64_t window_ms = 0;
 
-	FOR_EACH_VERSION(version, recovery, ring)
-	{
+	FOR_EACH_VERSION(version, recovery, ring) {
 		window_ms =
 			max_u64(window_ms, max_u64(version->snapshot.cluster.safety_window_ms,
 		                                   version->snapshot.state.lingering_window_ms));
@@ -67,7 +64,7 @@ static bool write_successor(const struct recovery *recovery, const struct repair
 		return false;
 	next.record = (struct epoch_record){
 		.epoch = repair->epoch,
-		.activated_ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS,
+		.activated_ms = clock_wall_ms(),
 		.restores = chosen->record.epoch,
 		.node_count = chosen->record.node_count,
 	};

@@ -101,7 +101,7 @@ static void report_text(const struct warden_settings *settings, json_t *event)
 static void report_json(const struct warden_settings *settings, json_t *event)
 {
 	(void)settings;
-	json_object_set_new(event, "time", json_utc(clock_read_ns(CLOCK_REALTIME) / NS_PER_MS));
+	json_object_set_new(event, "time", json_utc(clock_wall_ms()));
 	output_json(event);
 	fflush(stdout);
 }

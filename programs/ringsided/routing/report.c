@@ -112,8 +112,7 @@ void metrics_write_routing(const struct daemon *daemon, struct evbuffer *out)
 	for (size_t i = 0; i < COUNT_OF(counters); i++) {
 		const struct family f = family(out, counters[i].name, "counter", counters[i].help);
 
-		for (const struct port *port = daemon->ports;
-		     port < daemon->ports + daemon->port_count; port++)
+		FOR_EACH_PORT(port)
 			SAMPLE(f,
 			       port_total(port, (const counter_t *)((const char *)port->queues +
 			                                            counters[i].offset)),

@@ -71,8 +71,7 @@ static const char *flow_file(const struct daemon *daemon, char path[PATH_MAX])
 
 	if (given)
 		return strcmp(given, "none") ? given : NULL;
-	for (const struct port *port = daemon->ports; port < daemon->ports + daemon->port_count;
-	     port++)
+	FOR_EACH_PORT(port)
 		if (port->has_device && !digest)
 			digest = XXH3_64bits_withSeed(
 				port->config.name, strlen(port->config.name),
@@ -169,7 +168,7 @@ static bool divert_services(struct daemon *daemon, struct error *error)
 	for (size_t i = 0; index && i <= index->mask; i++)
 		if (index->slots[i])
 			addresses[count++] = index->slots[i]->service.address;
-	for (struct port *port = daemon->ports; port < daemon->ports + daemon->port_count; port++)
+	FOR_EACH_PORT(port)
 		if (port->config.kind == PORT_INTERFACE)
 			ok &= xdp_divert_services(&port->xdp, &port->station, addresses, count,
 			                          error);

@@ -194,9 +194,9 @@ static bool check_lone_keys(struct rows *rows, struct error *error)
 		if (2 * preview.numeric_rows > preview.rows)
 			return fail(
 				error,
-				"line %" PRIu64 ": columns seem to be separated by \"%c\"; use "
-				"commas, semicolons or tabs, or give --columns key if each line "
-				"is one key",
+				"line %" PRIu64
+				": columns seem to be separated by \"%c\"; use commas, semicolons "
+				"or tabs, or give --columns key if each line is one key",
 				preview.first_line, *delimiter);
 	}
 	return true;

@@ -98,7 +98,7 @@ static void a_bad_update_names_its_cause_and_changes_nothing(void **state)
 	} cases[] = {
 		{{.strategy = "random"}, "strategy \"random\""},
 		{{.hash = "sha0"}, "hash \"sha0\""},
-		{{.hash_tag = "{"}, "two bytes"},
+		{{.hash_tag = "{"}, "two ASCII characters"},
 		{{.replicas = 17}, "1 to 16"},
 		{{.nodes = twins, .node_count = 2}, "duplicate id"},
 		{{.nodes = &(struct ringside_node){.weight = 1}, .node_count = 1}, "no id"},

@@ -8,5 +8,6 @@ if dpdk.found()
   unit_tests += {
     'dataplane/flows': dataplane,
     'dataplane/frames': [dataplane, cc.find_library('rte_net_ring')],
+    'dataplane/short_cuts': [dataplane, cc.find_library('rte_net_ring')],
   }
 endif

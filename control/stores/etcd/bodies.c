@@ -1,8 +1,8 @@
+#include "control/stores/etcd/bodies.h"
+
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "control/stores/etcd/gateway.h"
 
 json_t *json_base64(const void *data, size_t size)
 {
