@@ -1,5 +1,6 @@
 """A store stays whole when its writers die, race or run out of room."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -53,6 +54,14 @@ def test_a_full_disk_is_named_and_loses_nothing(store):
         assert sorted(store.path.iterdir()) == before and store.epoch() == 1
     finally:
         run("umount", store)
+
+
+def test_a_writer_that_is_stopped_is_named_and_does_not_hang_the_next(store):
+    store.apply(nodes(8))
+    with open(store.path / ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "is a writer stopped?" in store.apply(nodes(9), status=1).stderr
+    assert store.epoch() == 1
 
 
 def race(store, tmp_path, clusters, *options):
