@@ -43,7 +43,7 @@ struct run {
 	uint64_t flight_mask, oldest, outstanding;
 	uint32_t first_id;
 	size_t next_request;
-	uint64_t until_check;
+	uint64_t until_checks; // replies; the last BURST of them are checked
 
 	uint64_t shown_ns, shown_lookups;
 	struct histogram recent;
@@ -128,9 +128,11 @@ static bool take_reply(struct run *run, const struct datagram *datagram, struct 
 		result->first_epoch = result->epochs_seen++ ? result->first_epoch : reply->epoch;
 		result->last_epoch = session->header.epoch = reply->epoch;
 	}
-	if (!session->checker || --run->until_check)
+	// In runs, as a lone check finds neither its key nor its table in the cache.
+	if (!session->checker || run->until_checks-- > BURST)
 		return true;
-	run->until_check = session->settings->check_every;
+	if (!run->until_checks)
+		run->until_checks = BURST * min_u64(session->settings->check_every, UINT32_MAX);
 	result->checked += reply->count;
 	if (UNLIKELY(reply->count > request->key_count)) {
 		result->wrong += reply->count;
@@ -207,7 +209,7 @@ bool session_run(struct session *session, double rate, struct result *result, st
 		.flights = calloc(MAX_FLIGHTS, sizeof(struct flight)),
 		.first_id =
 			session->header.id + MAX_FLIGHTS, // clear of an earlier run's late replies
-		.until_check = 1,
+		.until_checks = BURST,
 	};
 	bool ok = run.flights || fail_memory(error);
 
