@@ -6,6 +6,7 @@
 #include "dataplane/neighbour.h"
 #include "dataplane/turn.h"
 #include "dataplane/wide.h"
+#include "engine/lanes.h"
 
 #define STEP static __attribute__((noinline))
 
@@ -205,6 +206,6 @@ void queue_init_device(struct queue *queue, const struct station *station, uint1
 	queue->queue_id = queue_id;
 	queue->pool = pool;
 	queue->prefetch = prefetch;
-	queue->is_wide = wide_is_supported();
+	queue->is_wide = lanes_are_supported();
 	parser_init(&queue->parser, station);
 }

@@ -3,11 +3,7 @@
 #include "dataplane/wide.h"
 
 #include "engine/batch.h"
-
-bool wide_is_supported(void)
-{
-	return table_search_supported(SEARCH_AVX512);
-}
+#include "engine/lanes.h"
 
 #ifndef __x86_64__
 size_t wide_answer(struct queue *queue, size_t received, const struct catalog *catalog,
@@ -17,14 +13,7 @@ size_t wide_answer(struct queue *queue, size_t received, const struct catalog *c
 	return 0;
 }
 #else
-#include <immintrin.h>
-
-#define WIDE \
-	__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2,bmi2,movbe," \
-	                      "popcnt")))
-
 enum {
-	LANES = 8,
 	// Words are counted from a frame's third byte, which puts every header on a word's edge.
 	WORDS_AT = 2,
 	PAYLOAD_AT = RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_udp_hdr),
@@ -44,14 +33,12 @@ enum word {
 	EPOCH,
 };
 
-typedef uint64_t words __attribute__((vector_size(8 * LANES)));
-
 struct group {
 	words head[LANES]; // by enum word
 	uint8_t *frames[LANES];
 };
 
-WIDE static inline void transpose(words m[LANES])
+IN_LANES static inline void transpose(words m[LANES])
 {
 	__m512i pairs[LANES], fours[LANES];
 
@@ -72,27 +59,23 @@ WIDE static inline void transpose(words m[LANES])
 }
 
 // To a checksum, the same as the word, but with room for carries.
-WIDE static inline words halved(words word)
+IN_LANES static inline words halved(words word)
 {
 	return (word & UINT32_MAX) + (word >> 32);
 }
 
 // For a sum below 2^40.
-WIDE static inline words folded(words sum)
+IN_LANES static inline words folded(words sum)
 {
 	for (int i = 0; i < 3; i++)
 		sum = (sum & 0xffff) + (sum >> 16);
 	return sum;
 }
 
-WIDE static inline __mmask8 nonzero(words word)
-{
-	return _mm512_test_epi64_mask((__m512i)word, (__m512i)word);
-}
-
 // Takes the frame's first two lines, and finds its key. False if it is not for this path.
-WIDE static inline bool load_frame(struct parser *parser, const struct rte_mbuf *mbuf,
-                                   const uint8_t *frame, words *head, words *tail, struct key *key)
+IN_LANES static inline bool load_frame(struct parser *parser, const struct rte_mbuf *mbuf,
+                                       const uint8_t *frame, words *head, words *tail,
+                                       struct key *key)
 {
 	const size_t size =
 		RTE_ETHER_HDR_LEN + __builtin_bswap16(load_u16(frame + RTE_ETHER_HDR_LEN + 2));
@@ -112,8 +95,8 @@ WIDE static inline bool load_frame(struct parser *parser, const struct rte_mbuf 
 }
 
 // What parse_common() and the responder would check.
-WIDE static inline bool all_are_sound(const words head[LANES], const words tail[LANES],
-                                      const struct view *view, rte_be16_t udp_port)
+IN_LANES static inline bool all_are_sound(const words head[LANES], const words tail[LANES],
+                                          const struct view *view, rte_be16_t udp_port)
 {
 	const struct wire_request wanted = wire_request_header(WIRE_KEYS, view->ring_number);
 	const words udp_size =
@@ -135,13 +118,14 @@ WIDE static inline bool all_are_sound(const words head[LANES], const words tail[
 		(udp_size - (sizeof(struct rte_udp_hdr) + WIRE_HEADER_SIZE) - view->row_size) >> 63;
 	wrong |= head[MAGIC] ^ load_u64(&wanted);
 	wrong |= head[ID] >> 32 ^ (view->ring_number | 1 << 16);
-	return !(nonzero(wrong) | (nonzero(folded(udp_sum) ^ 0xffff) & nonzero(head[UDP] >> 48))) &&
-	       nonzero(head[UDP] & 0xffff) == 0xff;
+	return !(lanes_nonzero(wrong) |
+	         (lanes_nonzero(folded(udp_sum) ^ 0xffff) & lanes_nonzero(head[UDP] >> 48))) &&
+	       lanes_nonzero(head[UDP] & 0xffff) == 0xff;
 }
 
-WIDE static inline bool load_group(struct queue *queue, const struct view *view,
-                                   struct rte_mbuf *const *mbufs, struct group *group,
-                                   struct key *keys)
+IN_LANES static inline bool load_group(struct queue *queue, const struct view *view,
+                                       struct rte_mbuf *const *mbufs, struct group *group,
+                                       struct key *keys)
 {
 	words head[LANES], tail[LANES];
 
@@ -160,8 +144,9 @@ WIDE static inline bool load_group(struct queue *queue, const struct view *view,
 }
 
 // What write_header() and turn_udp() would write. Returns how many came from an older epoch.
-WIDE static inline unsigned turn_group(const struct group *group, const struct wire_reply *header,
-                                       const uint8_t *rows, uint64_t own_mac)
+IN_LANES static inline unsigned turn_group(const struct group *group,
+                                           const struct wire_reply *header, const uint8_t *rows,
+                                           uint64_t own_mac)
 {
 	const words *asked = group->head;
 	const uint8_t *header_tail = (const uint8_t *)header + (TAIL_AT - PAYLOAD_AT);
@@ -207,11 +192,11 @@ WIDE static inline unsigned turn_group(const struct group *group, const struct w
 		memcpy(frame + BODY_AT, rows + i * header->room,
 		       8); // any excess lies past the frame's end
 	}
-	return __builtin_popcount(nonzero(is_older));
+	return __builtin_popcount(lanes_nonzero(is_older));
 }
 
-WIDE __attribute__((flatten)) size_t wide_answer(struct queue *queue, size_t received,
-                                                 const struct catalog *catalog, uint64_t now_ns)
+IN_LANES __attribute__((flatten)) size_t wide_answer(struct queue *queue, size_t received,
+                                                     const struct catalog *catalog, uint64_t now_ns)
 {
 	const struct rte_mbuf *first = queue->mbufs[0];
 	const struct wire_request *request =

@@ -5,8 +5,6 @@
 
 #include "dataplane/queue.h"
 
-bool wide_is_supported(void);
-
 // Answers and sends frames from the front of the queue's burst, and returns how many.
 size_t wide_answer(struct queue *queue, size_t received, const struct catalog *catalog,
                    uint64_t now_ns);

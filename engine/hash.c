@@ -2,6 +2,8 @@
 
 #include "engine/hash_imported.h"
 #include "engine/hash_md5.h"
+#include "engine/hash_xxh3.h"
+#include "engine/lanes.h"
 
 static const struct {
 	const char *name;
@@ -59,13 +61,30 @@ static struct key tagged_part(const char tag[2], struct key key)
 	return close && close > start ? (struct key){start, close - start} : key;
 }
 
+static __attribute__((flatten)) void hash_xxh3_batch(const struct key *keys, size_t count,
+                                                     uint64_t seed, uint64_t *hashes)
+{
+#ifdef __x86_64__
+	if (lanes_are_supported()) {
+		xxh3_in_lanes(keys, count, seed, hashes);
+		return;
+	}
+#endif
+	for (size_t i = 0; i < count; i++)
+		hashes[i] = xxh3_in_turn(keys, i, count, seed);
+}
+
 uint64_t hasher_hash_any(const struct hasher *hasher, const void *bytes, size_t size)
 {
 	const struct key key = tagged_part(hasher->tag, (struct key){bytes, size});
+	uint64_t hash;
 
-	if (hasher->function == HASH_XXH3)
+	if (hasher->function != HASH_XXH3)
+		return functions[hasher->function].imported(key.bytes, key.size);
+	if (key.size <= XXH3_MIDSIZE_MAX)
 		return XXH3_64bits_withSeed(key.bytes, key.size, hasher->seed);
-	return functions[hasher->function].imported(key.bytes, key.size);
+	hash_xxh3_batch(&key, 1, hasher->seed, &hash); // which has wider vectors
+	return hash;
 }
 
 static void hash_md5_batch(const struct hasher *hasher, const struct key *keys, size_t count,
@@ -74,32 +93,26 @@ static void hash_md5_batch(const struct hasher *hasher, const struct key *keys, 
 	for (size_t start = 0; start < count; start += MD5_LANES) {
 		const size_t lanes = min_u64(MD5_LANES, count - start);
 		struct key parts[MD5_LANES];
-		uint32_t words[MD5_LANES];
+		uint32_t values[MD5_LANES];
 
 		for (size_t i = 0; i < lanes; i++)
 			parts[i] = tagged_part(hasher->tag, keys[start + i]);
-		md5_first_words(parts, lanes, words);
+		md5_first_words(parts, lanes, values);
 		for (size_t i = 0; i < lanes; i++)
 			hashes[start + i] = parts[i].size
-			                            ? hash_of_value(words[i], 32)
+			                            ? hash_of_value(values[i], 32)
 			                            : functions[hasher->function].imported(NULL, 0);
 	}
 }
 
-__attribute__((flatten)) void hasher_hash_batch(const struct hasher *hasher, const struct key *keys,
-                                                size_t count, uint64_t *hashes)
+void hasher_hash_batch(const struct hasher *hasher, const struct key *keys, size_t count,
+                       uint64_t *hashes)
 {
-	const uint64_t seed = hasher->seed;
-
-	if (hasher_is_plain(hasher)) {
-		for (size_t i = 0; i < count; i++)
-			hashes[i] = XXH3_64bits_withSeed(keys[i].bytes, keys[i].size, seed);
-		return;
-	}
-	if (hasher->function == HASH_MD5 || hasher->function == HASH_TWEMPROXY_MD5) {
+	if (hasher_is_plain(hasher))
+		hash_xxh3_batch(keys, count, hasher->seed, hashes);
+	else if (hasher->function == HASH_MD5 || hasher->function == HASH_TWEMPROXY_MD5)
 		hash_md5_batch(hasher, keys, count, hashes);
-		return;
-	}
-	for (size_t i = 0; i < count; i++)
-		hashes[i] = hasher_hash_any(hasher, keys[i].bytes, keys[i].size);
+	else
+		for (size_t i = 0; i < count; i++)
+			hashes[i] = hasher_hash_any(hasher, keys[i].bytes, keys[i].size);
 }

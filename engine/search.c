@@ -1,13 +1,11 @@
 // The searches. Each instruction set supplies only a probe of one tree; the rest is shared.
 #include "engine/search.h"
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
+#include "engine/lanes.h"
 
 enum {
-	CHUNK = 64, // searches in flight at once
-	LANES = 8,  // the same for the single tree, whose descents live in registers
+	CHUNK = 64,   // searches in flight at once
+	DESCENTS = 8, // the same for the single tree, whose descents live in registers
 	// Up to here trees and rows stay in the second-level cache, and the processor overlaps
 	// the loads of successive searches by itself.
 	MAX_CACHED_TOKENS = 50000,
@@ -101,24 +99,24 @@ ALWAYS_INLINE void find_rows(const struct table *table, const uint64_t *hashes, 
 	}
 }
 
-// Advances LANES descents a level at a time, so that their loads overlap.
-ALWAYS_INLINE void descend_one_tree(const struct table *table, const uint64_t *hashes, size_t lanes,
+// Advances DESCENTS descents a level at a time, so that their loads overlap.
+ALWAYS_INLINE void descend_one_tree(const struct table *table, const uint64_t *hashes, size_t count,
                                     uint8_t *rows, size_t row_size)
 {
 	const uint64_t *tokens = table->tokens;
 	const uint32_t total = table->token_count;
-	size_t k[LANES];
+	size_t k[DESCENTS];
 
-	for (size_t i = 0; i < lanes; i++)
+	for (size_t i = 0; i < count; i++)
 		k[i] = 1;
 	for (unsigned full_levels = 31 - __builtin_clz(total + 1); full_levels; full_levels--) {
 #pragma GCC unroll 16
-		for (size_t i = 0; i < lanes; i++) {
+		for (size_t i = 0; i < count; i++) {
 			k[i] = 2 * k[i] + (tokens[k[i]] < hashes[i]);
 			__asm__("" : "+r"(k[i])); // vector gathers would be slower
 		}
 	}
-	for (size_t i = 0; i < lanes; i++) {
+	for (size_t i = 0; i < count; i++) {
 		const size_t inside = k[i] <= total;
 		const size_t right = inside & (tokens[k[i] & -inside] < hashes[i]);
 
@@ -135,8 +133,8 @@ ALWAYS_INLINE void find_rows_in_one_tree(const struct table *table, const uint64
 	size_t done = 0;
 
 	(void)no_probe;
-	for (; done + LANES <= count; done += LANES)
-		descend_one_tree(table, hashes + done, LANES, rows + done * row_size, row_size);
+	for (; done + DESCENTS <= count; done += DESCENTS)
+		descend_one_tree(table, hashes + done, DESCENTS, rows + done * row_size, row_size);
 	for (; done < count; done++)
 		descend_one_tree(table, hashes + done, 1, rows + done * row_size, row_size);
 }
@@ -209,9 +207,8 @@ bool table_search_supported(enum table_search search)
 #ifdef __x86_64__
 	if (search == SEARCH_AVX2)
 		return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
-	// VBMI2 is not used. It marks the processors that keep their clock on 512-bit code.
 	if (search == SEARCH_AVX512)
-		return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi2");
+		return lanes_are_supported();
 #endif
 	return search != SEARCH_AVX2 && search != SEARCH_AVX512;
 }

@@ -10,7 +10,7 @@
 #include "dataplane/compose.h"
 #include "dataplane/eal.h"
 #include "dataplane/forward/forward.h"
-#include "dataplane/wide.h"
+#include "engine/lanes.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -190,7 +190,7 @@ static uint64_t pass(unsigned options, const uint8_t *bytes, size_t size, bool i
 		if (options & SEAL && size >= 42)
 			seal(*mbuf);
 	}
-	queue.is_wide = is_wide && wide_is_supported();
+	queue.is_wide = is_wide && lanes_are_supported();
 	queue.answer(&queue, COPIES, &catalog, NS_PER_SECOND);
 	for (; !rte_ring_dequeue(outbound, &item); sent++) {
 		struct rte_mbuf *mbuf = item;

@@ -130,7 +130,7 @@ static void eight_at_a_time_gives_the_bytes_and_counts_of_one_at_a_time(void **s
 	static uint8_t replies[2][BURST * 256];
 	struct rte_mbuf *burst[BURST];
 
-	if (!wide_is_supported()) {
+	if (!queue.is_wide) {
 		print_message("This processor has no AVX-512, so there is one path only.\n");
 		return;
 	}

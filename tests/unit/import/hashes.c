@@ -54,6 +54,32 @@ static void a_batch_hashes_as_its_keys_do_alone(void **state)
 	}
 }
 
+static void xxh3_in_a_batch_is_xxhash_s_at_every_length_and_seed(void **state)
+{
+	const size_t longest[] = {8, 16, 20, 40, LONGEST};
+
+	for (unsigned round = 0; round < 50000; round++) {
+		const struct hasher hasher = {round % 3 ? random_u64() : 0, HASH_XXH3, ""};
+		const size_t count = random_below(MOST_KEYS + 1),
+			     most = longest[round % COUNT_OF(longest)];
+		const size_t least = random_below(most + 1);
+		struct key keys[MOST_KEYS];
+		uint64_t hashes[MOST_KEYS];
+
+		for (size_t i = 0; i < count; i++)
+			keys[i] = (struct key){text + random_below(LONGEST),
+			                       least + random_below(most - least + 1)};
+		hasher_hash_batch(&hasher, keys, count, hashes);
+		for (size_t i = 0; i < count; i++) {
+			assert_int_equal(
+				hashes[i],
+				XXH3_64bits_withSeed(keys[i].bytes, keys[i].size, hasher.seed));
+			assert_int_equal(hashes[i],
+			                 hasher_hash(&hasher, keys[i].bytes, keys[i].size));
+		}
+	}
+}
+
 static void a_narrow_value_is_the_top_of_its_hash(void **state)
 {
 	for (unsigned function = 1; function < HASH_FUNCTION_END; function++) {
@@ -71,6 +97,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(md5_is_libmd_s_at_every_length_and_alignment),
 		cmocka_unit_test(a_batch_hashes_as_its_keys_do_alone),
+		cmocka_unit_test(xxh3_in_a_batch_is_xxhash_s_at_every_length_and_seed),
 		cmocka_unit_test(a_narrow_value_is_the_top_of_its_hash),
 	};
 
