@@ -16,10 +16,12 @@ size_t wide_answer(struct queue *queue, size_t received, const struct catalog *c
 enum {
 	// Words are counted from a frame's third byte, which puts every header on a word's edge.
 	WORDS_AT = 2,
-	PAYLOAD_AT = RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_udp_hdr),
+	UDP_AT = RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr),
+	PAYLOAD_AT = UDP_AT + sizeof(struct rte_udp_hdr),
 	TAIL_AT = WORDS_AT + 64, // the rest of the request's header, and its key
 	BODY_AT = PAYLOAD_AT + WIRE_HEADER_SIZE,
-	LONGEST_FRAME = TAIL_AT + 64,
+	LONGEST_TAIL = 63,
+	BODY_WORD = (BODY_AT - TAIL_AT) / 8, // of the tail
 };
 
 enum word {
@@ -72,81 +74,99 @@ IN_LANES static inline words folded(words sum)
 	return sum;
 }
 
-// Takes the frame's first two lines, and finds its key. False if it is not for this path.
-IN_LANES static inline bool load_frame(struct parser *parser, const struct rte_mbuf *mbuf,
-                                       const uint8_t *frame, words *head, words *tail,
-                                       struct key *key)
+// Of sums above zero, those that are no multiple of 65,535. Multiplying by its inverse modulo 2^64
+// divides the multiples, and so sends them and no others to the smallest numbers.
+IN_LANES static inline __mmask8 sums_that_fail(words sum)
 {
-	const size_t size =
-		RTE_ETHER_HDR_LEN + __builtin_bswap16(load_u16(frame + RTE_ETHER_HDR_LEN + 2));
-	const size_t key_size = load_u16(frame + BODY_AT);
-	const uint64_t pair = load_u64(frame + WORDS_AT + 8 * ADDRESSES);
+	return lanes_above(sum * 0xfffefffefffeffff, UINT64_MAX / 0xffff);
+}
 
-	if (UNLIKELY(size > LONGEST_FRAME) || UNLIKELY(size > mbuf->data_len) ||
-	    UNLIKELY(BODY_AT + 2 + key_size > size) || UNLIKELY(mbuf->nb_segs != 1) ||
-	    UNLIKELY(mbuf->ol_flags & (RTE_MBUF_F_RX_VLAN_STRIPPED | RTE_MBUF_F_RX_L4_CKSUM_BAD)) ||
-	    UNLIKELY(*parser_slot(parser, pair) != pair))
-		return false;
-	*head = (words)_mm512_loadu_si512(frame + WORDS_AT);
-	*tail = halved((words)_mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, size - TAIL_AT),
-	                                              frame + TAIL_AT));
-	*key = (struct key){frame + BODY_AT + 2, key_size};
-	return true;
+// The sum of the words' halves. What the plain sum loses to overflow is all in the upper ones.
+IN_LANES static inline words halves_summed(const words *items, int count, words *all)
+{
+	words upper = {0};
+
+	for (int i = 0; i < count; i++) {
+		upper += items[i] >> 32;
+		*all += items[i];
+	}
+	return upper;
 }
 
 // What parse_common() and the responder would check.
 IN_LANES static inline bool all_are_sound(const words head[LANES], const words tail[LANES],
-                                          const struct view *view, rte_be16_t udp_port)
+                                          words frame_sizes, const struct view *view,
+                                          rte_be16_t udp_port)
 {
 	const struct wire_request wanted = wire_request_header(WIRE_KEYS, view->ring_number);
-	const words udp_size =
-		(head[IP_START] >> 56) - sizeof(struct rte_ipv4_hdr); // the length is under 256
-	words udp_sum = (udp_size + IPPROTO_UDP) << 8, wrong;
+	const words udp_size = frame_sizes - UDP_AT, ip_size = frame_sizes - RTE_ETHER_HDR_LEN;
+	const words body_size = frame_sizes - BODY_AT;
+	words all = {0}, wrong;
+	const words upper = halves_summed(head + ADDRESSES, LANES - ADDRESSES, &all) +
+	                    halves_summed(tail, LANES, &all);
+	const words udp_sum = ((udp_size + IPPROTO_UDP) << 8) + upper + (all - (upper << 32));
+	const words ip_sum =
+		(head[IP_START] >> 32) + halved(head[IP_MIDDLE]) + halved(head[ADDRESSES]);
 
-	for (int i = 0; i < LANES; i++)
-		udp_sum += i < ADDRESSES ? tail[i] : tail[i] + halved(head[i]);
 	wrong = head[MACS] & (uint64_t)RTE_ETHER_GROUP_ADDR << 32;
-	wrong |= (head[IP_START] >> 16 & 0xffffff) ^
-	         RTE_BE32(RTE_ETHER_TYPE_IPV4 << 16 | RTE_IPV4_VHL_DEF << 8);
-	wrong |= (head[IP_MIDDLE] >> 16 & RTE_BE32(IPV4_FRAGMENT_BITS << 16 | 0xff)) ^
-	         RTE_BE32(IPPROTO_UDP);
+	wrong |= (head[IP_START] & 0xffff00ffffff0000) ^
+	         ((uint64_t)RTE_BE32(RTE_ETHER_TYPE_IPV4 << 16 | RTE_IPV4_VHL_DEF << 8) << 16 |
+	          ip_size << 56);
+	wrong |= (head[IP_MIDDLE] & (uint64_t)RTE_BE32(IPV4_FRAGMENT_BITS << 16 | 0xff) << 16) ^
+	         (uint64_t)RTE_BE32(IPPROTO_UDP) << 16;
+	wrong |= (head[UDP] & 0xffffffff0000) ^ ((uint64_t)udp_port << 16 | udp_size << 40);
 	wrong |=
-		folded((head[IP_START] >> 32) + halved(head[IP_MIDDLE]) + halved(head[ADDRESSES])) ^
-		0xffff;
-	wrong |= (head[UDP] >> 16 & UINT32_MAX) ^ (udp_port | udp_size << 24);
-	wrong |=
-		(udp_size - (sizeof(struct rte_udp_hdr) + WIRE_HEADER_SIZE) - view->row_size) >> 63;
+		((body_size - view->row_size) | (body_size - 2 - (tail[BODY_WORD] & 0xffff))) >> 63;
 	wrong |= head[MAGIC] ^ load_u64(&wanted);
 	wrong |= head[ID] >> 32 ^ (view->ring_number | 1 << 16);
-	return !(lanes_nonzero(wrong) |
-	         (lanes_nonzero(folded(udp_sum) ^ 0xffff) & lanes_nonzero(head[UDP] >> 48))) &&
-	       lanes_nonzero(head[UDP] & 0xffff) == 0xff;
+	return !(lanes_nonzero(wrong) | sums_that_fail(ip_sum) |
+	         (sums_that_fail(udp_sum) & lanes_nonzero(head[UDP] >> 48))) &&
+	       lanes_nonzero(head[UDP] & 0xffff) == ALL_LANES;
 }
 
+// Takes each frame's first two lines, and finds its key. False unless all are for this path.
 IN_LANES static inline bool load_group(struct queue *queue, const struct view *view,
                                        struct rte_mbuf *const *mbufs, struct group *group,
                                        struct key *keys)
 {
+	uint64_t tail_sizes = 0, any_size = 0, any_flags = 0, strangers = 0;
+	uint16_t any_segments = 0;
 	words head[LANES], tail[LANES];
 
 #pragma GCC unroll 8
 	for (int i = 0; i < LANES; i++) {
-		group->frames[i] = rte_pktmbuf_mtod(mbufs[i], uint8_t *);
-		if (!load_frame(&queue->parser, mbufs[i], group->frames[i], &head[i], &tail[i],
-		                &keys[i]))
-			return false;
+		const struct rte_mbuf *mbuf = mbufs[i];
+		uint8_t *frame = group->frames[i] = rte_pktmbuf_mtod(mbuf, uint8_t *);
+		const uint64_t tail_size = mbuf->data_len - (uint64_t)TAIL_AT;
+		const uint64_t pair = load_u64(frame + WORDS_AT + 8 * ADDRESSES);
+
+		tail_sizes |= tail_size << 8 * i;
+		any_size |= tail_size;
+		any_flags |= mbuf->ol_flags;
+		any_segments |= mbuf->nb_segs;
+		strangers |= *parser_slot(&queue->parser, pair) ^ pair;
+		head[i] = (words)_mm512_loadu_si512(frame + WORDS_AT);
+		tail[i] = (words)_mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, tail_size),
+		                                         frame + TAIL_AT);
+		keys[i] = (struct key){frame + BODY_AT + 2, load_u16(frame + BODY_AT)};
 	}
+	if (any_size > LONGEST_TAIL || any_segments != 1 || strangers ||
+	    any_flags & (RTE_MBUF_F_RX_VLAN_STRIPPED | RTE_MBUF_F_RX_L4_CKSUM_BAD))
+		return false;
 	transpose(head);
 	transpose(tail);
 	for (int i = 0; i < LANES; i++)
 		group->head[i] = head[i];
-	return all_are_sound(head, tail, view, queue->station->udp_port);
+	return all_are_sound(head, tail,
+	                     (words)_mm512_cvtepu8_epi64(_mm_cvtsi64_si128((int64_t)tail_sizes)) +
+	                             TAIL_AT,
+	                     view, queue->station->udp_port);
 }
 
 // What write_header() and turn_udp() would write. Returns how many came from an older epoch.
 IN_LANES static inline unsigned turn_group(const struct group *group,
                                            const struct wire_reply *header, const uint8_t *rows,
-                                           uint64_t own_mac)
+                                           uint64_t own_mac, struct rte_mbuf *const *mbufs)
 {
 	const words *asked = group->head;
 	const uint8_t *header_tail = (const uint8_t *)header + (TAIL_AT - PAYLOAD_AT);
@@ -182,15 +202,24 @@ IN_LANES static inline unsigned turn_group(const struct group *group,
 	                            halved(reply[ADDRESSES]))
 	                    << 48;
 	transpose(reply);
+	const __m256i ending = _mm256_maskz_loadu_epi64((1 << BODY_WORD) - 1, header_tail);
+	const uint64_t lengths = (BODY_AT + header->room) * 0x100000001; // pkt_len, then data_len
+
+	_Static_assert(offsetof(struct rte_mbuf, data_len) ==
+	                       offsetof(struct rte_mbuf, pkt_len) + 4,
+	               "and then vlan_tci, which is not used");
 #pragma GCC unroll 8
 	for (int i = 0; i < LANES; i++) {
 		uint8_t *frame = group->frames[i];
 
 		memcpy(frame, frame + RTE_ETHER_ADDR_LEN, WORDS_AT);
 		memcpy(frame + WORDS_AT, &reply[i], sizeof(reply[i]));
-		memcpy(frame + TAIL_AT, header_tail, BODY_AT - TAIL_AT);
-		memcpy(frame + BODY_AT, rows + i * header->room,
-		       8); // any excess lies past the frame's end
+		// A row of under eight bytes leaves an excess past the frame's end.
+		_mm256_storeu_si256(
+			(__m256i *)(frame + TAIL_AT),
+			_mm256_mask_set1_epi64(ending, 1 << BODY_WORD,
+		                               (int64_t)load_u64(rows + i * header->room)));
+		memcpy(&mbufs[i]->pkt_len, &lengths, sizeof(lengths));
 	}
 	return __builtin_popcount(lanes_nonzero(is_older));
 }
@@ -205,8 +234,8 @@ IN_LANES __attribute__((flatten)) size_t wide_answer(struct queue *queue, size_t
 	struct key *keys = queue->responder.keys;
 	struct batch batch;
 
-	if (received < LANES || first->data_len <= BODY_AT || first->data_len > LONGEST_FRAME ||
-	    queue->station->vlan)
+	if (received < LANES || first->data_len <= BODY_AT ||
+	    first->data_len > TAIL_AT + LONGEST_TAIL || queue->station->vlan)
 		return 0;
 	batch_open(&batch, &queue->responder, catalog, now_ns);
 	if (!batch_select(&batch, request->ring_number) || batch.view->row_size > 8)
@@ -226,12 +255,8 @@ IN_LANES __attribute__((flatten)) size_t wide_answer(struct queue *queue, size_t
 
 	for (size_t i = 0; i < count; i += LANES)
 		from_old_epochs += turn_group(&groups[i / LANES], &header,
-		                              queue->responder.rows + i * header.room, own_mac);
-	for (size_t i = 0; i < count; i++) {
-		struct rte_mbuf *mbuf = queue->mbufs[i];
-
-		mbuf->pkt_len = mbuf->data_len = BODY_AT + header.room;
-	}
+		                              queue->responder.rows + i * header.room, own_mac,
+		                              queue->mbufs + i);
 	counter_add(&batch.counters->lookups, count);
 	counter_add(&batch.counters->old_epoch_requests, from_old_epochs);
 	counter_add(&queue->responder.replies[WIRE_OK], count);

@@ -1,4 +1,4 @@
-// The reference workload, eight frames at a time in AVX-512: untagged IPv4 with one key of up to 38
+// The reference workload, eight frames at a time in AVX-512: untagged IPv4 with one key of up to 37
 // bytes, for one ring of up to three replicas. The loops of queue_device.c are its portable twin,
 // and get whatever it leaves.
 #pragma once

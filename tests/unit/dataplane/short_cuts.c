@@ -103,7 +103,7 @@ static size_t answer_copy(struct rte_mbuf *const *burst, size_t count, bool is_w
 
 static struct rte_mbuf *varied_request(uint16_t ring_number, bool is_damaged)
 {
-	struct rte_mbuf *mbuf = request(random_u64(), random_below(is_damaged ? 42 : 39));
+	struct rte_mbuf *mbuf = request(random_u64(), random_below(is_damaged ? 42 : 38));
 	struct wire_request *header = (struct wire_request *)(UDP(mbuf) + 1);
 	uint8_t *bytes = rte_pktmbuf_mtod(mbuf, uint8_t *);
 
@@ -113,6 +113,8 @@ static struct rte_mbuf *varied_request(uint16_t ring_number, bool is_damaged)
 	UDP(mbuf)->src_port = is_damaged ? random_below(4) : random_u64() | 1;
 	header->ring_number = ring_number;
 	header->epoch = random_below(4);
+	for (uint8_t *at = (uint8_t *)(header + 1) + 2; at < bytes + mbuf->data_len; at++)
+		*at = random_u64(); // the key, and any padding
 	seal(mbuf);
 	if (is_damaged)
 		bytes[random_below(mbuf->data_len)] ^= 1 << random_below(8);
@@ -121,8 +123,23 @@ static struct rte_mbuf *varied_request(uint16_t ring_number, bool is_damaged)
 	if (!random_below(8))
 		UDP(mbuf)->dgram_cksum = 0;
 	if (is_damaged && !random_below(8))
-		rte_pktmbuf_trim(mbuf, 1);
+		rte_pktmbuf_trim(mbuf, random_below(mbuf->data_len));
+	if (is_damaged && !random_below(8))
+		memset(rte_pktmbuf_append(mbuf, 2), 0, 2);
 	return mbuf;
+}
+
+// Its rows are those of two tables, and still short enough for eight at a time.
+static void add_ring_that_changes_its_hash(void)
+{
+	add_ring(1);
+	struct view *view = catalog.views[catalog.count - 1];
+
+	view->has_second = true;
+	view->second = view->table;
+	view->second_hasher = (struct hasher){.seed = 1, .function = HASH_XXH3};
+	view->width = 2;
+	view->row_size = ROW_SIZE(2);
 }
 
 static void eight_at_a_time_gives_the_bytes_and_counts_of_one_at_a_time(void **state)
@@ -134,6 +151,7 @@ static void eight_at_a_time_gives_the_bytes_and_counts_of_one_at_a_time(void **s
 		print_message("This processor has no AVX-512, so there is one path only.\n");
 		return;
 	}
+	add_ring_that_changes_its_hash();
 	for (int round = 0; round < 20000; round++) {
 		const size_t count = 8 + random_below(round % 16 ? 12 : BURST - 7),
 			     damaged = random_below(2 * count);
