@@ -119,20 +119,13 @@ ALWAYS_INLINE enum wire_status gather_keys(struct batch *batch, const struct dat
 	const uint8_t *at = datagram->bytes + WIRE_HEADER_SIZE;
 	const uint8_t *end = datagram->bytes + datagram->size;
 	struct key *restrict keys = batch->responder->keys + batch->key_count;
-	uint64_t *restrict hashes = batch->responder->hashes + batch->key_count;
-	const struct hasher hasher = batch->view->hasher;
-	// Each key's place waits on the last one's size, which leaves time to hash meanwhile.
-	const bool hashes_now = hasher_is_plain(&hasher) && batch->hashed == batch->key_count;
 
 	for (size_t i = 0; i < count; i++) {
 		const enum wire_status status = read_key(&at, end, &keys[i]);
 
 		if (UNLIKELY(status != WIRE_OK))
 			return status;
-		if (hashes_now)
-			hashes[i] = XXH3_64bits_withSeed(keys[i].bytes, keys[i].size, hasher.seed);
 	}
-	batch->hashed += hashes_now ? count : 0;
 	return WIRE_OK;
 }
 
