@@ -56,7 +56,7 @@ static void a_batch_hashes_as_its_keys_do_alone(void **state)
 
 static void xxh3_in_a_batch_is_xxhash_s_at_every_length_and_seed(void **state)
 {
-	const size_t longest[] = {8, 16, 20, 40, LONGEST};
+	const size_t longest[] = {8, 16, 20, 40, 130, 260, LONGEST};
 
 	for (unsigned round = 0; round < 50000; round++) {
 		const struct hasher hasher = {round % 3 ? random_u64() : 0, HASH_XXH3, ""};
