@@ -47,7 +47,8 @@ static __attribute__((noinline)) const struct ringside_answer *
 find_in_both(struct ringside_reader *reader, const struct view *view,
              const struct ringside_key *keys, size_t count)
 {
-	view_find_in_both(view, keys_of(keys), count, reader->rows);
+	hasher_hash_batch(&view->hasher, keys_of(keys), count, reader->hashes);
+	view_find_in_both(view, keys_of(keys), reader->hashes, count, reader->rows);
 	reader->answer.rows = reader->rows;
 	return &reader->answer;
 }

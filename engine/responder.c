@@ -31,7 +31,8 @@ void batch_find(struct batch *batch)
 
 	hash_gathered(batch);
 	if (UNLIKELY(batch->view->has_second))
-		view_find_in_both(batch->view, responder->keys, batch->key_count, responder->rows);
+		view_find_in_both(batch->view, responder->keys, responder->hashes, batch->key_count,
+		                  responder->rows);
 	else
 		table_find_batch(&batch->view->table, responder->hashes, batch->key_count,
 		                 responder->rows);

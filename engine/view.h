@@ -30,8 +30,9 @@ struct view {
 };
 
 // Writes each key's row: its owners in `table`, then those of `second` that are not among them.
-void view_find_in_both(const struct view *view, const struct key *keys, size_t count,
-                       uint8_t *rows);
+// The hashes are the keys' under `hasher`.
+void view_find_in_both(const struct view *view, const struct key *keys, const uint64_t *hashes,
+                       size_t count, uint8_t *rows);
 
 // The rings that a daemon serves. A ring keeps its slot from one catalog to the next.
 struct catalog {

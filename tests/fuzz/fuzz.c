@@ -139,7 +139,7 @@ void check_lookups(const struct snapshot *snapshot)
 		                                  view->table.row_size));
 		check_row(view, row, view->table.width);
 		if (view->has_second) {
-			view_find_in_both(view, &(struct key){&hash, sizeof(hash)}, 1, row);
+			view_find_in_both(view, &(struct key){&hash, sizeof(hash)}, &hash, 1, row);
 			check_row(view, row, view->width);
 		}
 	}

@@ -87,7 +87,7 @@ static void check_rows(const struct wire_reply *reply, const uint8_t *body)
 			has_keys ? hasher_hash(&view->hasher, key.bytes, key.size) : load_u64(body);
 
 		if (view->has_second)
-			view_find_in_both(view, &key, 1, row);
+			view_find_in_both(view, &key, &hash, 1, row);
 		require(!memcmp((const uint8_t *)(reply + 1) + i * view->row_size,
 		                view->has_second ? row : table_find(&view->table, hash),
 		                view->row_size));

@@ -207,7 +207,8 @@ static void with_two_tables_keys_get_both_rows_and_hashes_nothing(void **state)
 		const struct ringside_answer *answer =
 			ringside_lookup_keys(reader, keys, COUNT_OF(keys));
 
-		view_find_in_both(view, &(struct key){&words[i], 8}, 1, row);
+		view_find_in_both(view, &(struct key){&words[i], 8},
+		                  &(uint64_t){XXH3_64bits(&words[i], 8)}, 1, row);
 		assert_int_equal(answer->width, 4);
 		assert_memory_equal(answer->rows + i * answer->row_size, row, sizeof(row));
 		assert_memory_equal(ringside_lookup(reader, &words[i], 8)->rows, row, sizeof(row));

@@ -3,6 +3,7 @@ unit_tests += {
     compile_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   ),
   'engine/table': [],
+  'engine/view': [],
 }
 if dpdk.found()
   unit_tests += {

@@ -104,7 +104,8 @@ static inline struct owners ring_ask(const struct ring *ring, uint64_t key)
 	struct owners owners = {0};
 
 	if (view->has_second)
-		view_find_in_both(view, &(struct key){&key, 8}, 1, both);
+		view_find_in_both(view, &(struct key){&key, 8},
+		                  &(uint64_t){hasher_hash(&view->hasher, &key, 8)}, 1, both);
 	owners_read(&owners, view->has_second ? both : row, view->width);
 	return owners;
 }
