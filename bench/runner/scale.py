@@ -6,13 +6,15 @@ import resource
 import shutil
 import subprocess
 import tempfile
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from .rig import RINGSIDE, words
 
 SIZES = 120, 1200
 RUNS = 3
 STRATEGIES = "ring", "balanced", "rendezvous", "jump", "maglev"
+# Has no data to move, and says so.
+MOVER = "sed", "-E", r's/.*"id":("[^"]*").*/{"instance": \1, "differing": 0}\n/'
 
 Timing = tuple[str, float]
 
@@ -30,9 +32,10 @@ def cpu_ms(*arguments: object) -> float:
     return used() - before
 
 
-def write_cluster(path: pathlib.Path, count: int, **settings: object) -> pathlib.Path:
-    nodes = [{"id": f"n{i}", "address": f"n{i}.example:6379", "zone": f"z{i % 3}"}
-             for i in range(count)]
+def write_cluster(path: pathlib.Path, count: int, weights: Sequence[int] = (1,),
+                  **settings: object) -> pathlib.Path:
+    nodes = [{"id": f"n{i}", "address": f"n{i}.example:6379", "zone": f"z{i % 3}",
+              "weight": weights[i // 3 % len(weights)]} for i in range(count)]
     path.write_text(json.dumps({"name": "kv", "replicas": 3, "changes": "immediate", **settings,
                                 "nodes": nodes}))
     return path
@@ -73,9 +76,17 @@ def time_commands(folder: pathlib.Path, count: int) -> Iterator[Timing]:
                     "node drain n1", "recover"):
         yield timed(command, *command.split(), *store)
 
+    yield timed("plan, a quarter more", "plan", write_cluster(new, count * 5 // 4, (1, 2, 4)),
+                "--from", write_cluster(old, count, (1, 2, 4)))
+
+    def staged(count: int) -> pathlib.Path:
+        return write_cluster(new, count, changes="staged", safety_window="100ms", grace="0s")
+
     shutil.rmtree(store[1])
-    cpu_ms("apply", write_cluster(old, count, changes="staged"), *store)
-    yield timed("apply, staged", "apply", write_cluster(new, count + 1, changes="staged"), *store)
+    cpu_ms("apply", staged(count), *store)
+    yield timed("apply, staged", "apply", staged(count + 1), *store)
+    yield timed("migrate run", "migrate", "run", "--writers-follow-ringside", *store, "--", *MOVER)
+    cpu_ms("apply", staged(count + 2), *store)
     yield timed("status, in a transition", "status", *store)
     yield timed("migrate abort", "migrate", "abort", *store)
 

@@ -57,6 +57,13 @@ static void order_by_lead(const struct layout *layout, struct holder *holder, ui
 	}
 }
 
+static bool is_as_it_was(const struct layout *layout, uint32_t piece)
+{
+	return layout->length == layout->old_length &&
+	       !memcmp(layout_owners(layout, piece), layout_old_owners(layout, piece),
+	               layout->length * sizeof(uint16_t));
+}
+
 bool moves_init(struct moves *moves, struct layout *layout, enum duty duty,
                 const struct quota *primaries)
 {
@@ -74,6 +81,7 @@ bool moves_init(struct moves *moves, struct layout *layout, enum duty duty,
 	for (uint32_t piece = 0; piece < layout->count; piece++) {
 		const uint32_t size = layout->pieces[piece].size;
 
+		moves->any_made |= !is_as_it_was(layout, piece);
 		if (size && !note_holders(moves, piece))
 			return false;
 		for (unsigned i = 0; i < moves->places; i++)
@@ -189,10 +197,34 @@ static void find_takers(struct moves *moves, uint16_t giver, uint32_t level)
 	}
 }
 
+// Whether any node at the level has a price that some move from the giver could make tight. If not,
+// its pieces need not be looked at.
+static bool may_find_copy(struct moves *moves, uint16_t giver, uint32_t level)
+{
+	const uint16_t zone = moves->layout->diversity->zone_of[giver];
+	const struct zone *bounds = &moves->layout->diversity->zones[zone];
+	const uint32_t price = moves->holders[giver].price;
+
+	// Only a move that undoes another costs less than 1.
+	for (uint32_t taker = moves->any_made ? price - !!price : price + 1; taker <= price + 1;
+	     taker++) {
+		const uint64_t class = class_of(taker, level);
+
+		if (!pool_is_empty(&moves->pool,
+		                   bounds->fewest < bounds->most
+		                           ? pool_class(&moves->pool, class)
+		                           : pool_class_in_zone(&moves->pool, class, zone)))
+			return true;
+	}
+	return false;
+}
+
 bool moves_find(struct moves *moves, uint16_t giver, uint32_t level, struct move *move)
 {
 	struct holder *holder = &moves->holders[giver];
 
+	if (level == UNREACHED && moves->duty == DUTY_COPIES && !may_find_copy(moves, giver, level))
+		return false;
 	if (!holder->cursor && moves->duty == DUTY_COPIES)
 		find_takers(moves, giver, level);
 	for (; holder->cursor < holder->count; holder->cursor++) {
@@ -233,6 +265,7 @@ bool moves_make(struct moves *moves, const struct move *move, uint32_t size)
 	for (unsigned i = 0; i < layout->length; i++)
 		if (owners[i] == move->giver || owners[i] == move->taker)
 			owners[i] ^= move->giver ^ move->taker;
+	moves->any_made = true;
 	moves->holders[move->giver].load -= size;
 	moves->holders[move->taker].load += size;
 	return note_piece(&moves->holders[move->taker], move->piece);

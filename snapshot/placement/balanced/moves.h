@@ -31,6 +31,7 @@ struct moves {
 	unsigned places, old_places; // how many of a row's owners have the duty, and had it
 	struct holder *holders;      // by node index
 	struct pool pool;
+	bool any_made; // some row differs from its old owners
 };
 
 struct move {

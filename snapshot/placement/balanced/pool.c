@@ -94,6 +94,11 @@ static uint32_t next_present(struct pool *pool, uint32_t entry)
 	return entry;
 }
 
+bool pool_is_empty(struct pool *pool, struct span span)
+{
+	return next_present(pool, span.first) >= span.end;
+}
+
 static uint16_t first_admitted(struct pool *pool, uint32_t entry, uint32_t end,
                                const struct vacancy *vacancy)
 {

@@ -30,6 +30,7 @@ void pool_remove(struct pool *pool, uint16_t node);
 
 struct span pool_class(const struct pool *pool, uint64_t class);
 struct span pool_class_in_zone(const struct pool *pool, uint64_t class, uint16_t zone);
+bool pool_is_empty(struct pool *pool, struct span span);
 
 // A row that is to lose an owner in `zone`, and the nodes that are not to take its place.
 struct vacancy {
