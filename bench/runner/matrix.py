@@ -110,9 +110,9 @@ def command(store: pathlib.Path, case: Case) -> Optional[float]:
         return 20000 * repeats / (time.monotonic() - start)
 
 
-def offer(store: pathlib.Path, case: Case, *link: object) -> float:
+def offer(store: pathlib.Path, case: Case, *link: object, eal: Sequence[str] = ()) -> float:
     return float(rig.load(*link, *LOAD, *case.offer, "--key-size", case.key_size, "--store", store,
-                          under=ON_GENERATOR_CPU)["lookups_per_second"])
+                          "--", *eal, under=ON_GENERATOR_CPU)["lookups_per_second"])
 
 
 def addresses(case: Case) -> tuple[str, str, int]:
@@ -129,17 +129,15 @@ def kernel_socket(store: pathlib.Path, case: Case) -> Optional[float]:
 
 
 def af_xdp(store: pathlib.Path, case: Case) -> Optional[float]:
-    """The client is a socket behind a veth pair, and its kernel is the limit."""
+    """The generator has AF_XDP too, at the other end of a veth pair."""
     own, other, length = addresses(case)
-    if case.vlan:
-        return None
     with contextlib.closing(Host()) as server, contextlib.closing(Host()) as client:
         server.ip(f"link add eth0 up type veth peer eth0 netns {client.path}")
-        client.ip(f"address add {other}/{length} dev eth0{' nodad' * (case.version == 6)}",
-                  "link set eth0 up")
+        client.ip("link set eth0 up")
         with server.entered(), rig.Daemon(store, "--interface", "eth0", "--address",
-                                          f"{own}/{length}"), client.entered():
-            return offer(store, case, "--server", own)
+                                          f"{own}/{length}", *case.vlan), client.entered():
+            return offer(store, case, "--device", "net_af_xdp0", "--address", f"{other}/{length}",
+                         "--server", own, *case.vlan, eal=["--vdev", "net_af_xdp0,iface=eth0"])
 
 
 def vhost(store: pathlib.Path, case: Case) -> Optional[float]:
