@@ -256,7 +256,8 @@ static __attribute__((noinline, flatten)) void accept_any(struct batch *batch,
 }
 
 // A short cut through accept_any() for a run of the commonest request: one key, for the ring
-// being gathered, with room for a compact reply. Returns the first datagram that is something else.
+// being gathered, with room for a compact reply at least. Returns the first datagram that is
+// something else.
 static __attribute__((noinline, flatten)) struct datagram *
 accept_single_keys(struct batch *batch, struct datagram *datagram, const struct datagram *end)
 {
@@ -267,8 +268,10 @@ accept_single_keys(struct batch *batch, struct datagram *datagram, const struct 
 	struct wire_request wanted = wire_request_header(WIRE_KEYS, view->ring_number);
 
 	wanted.count = 1;
+	wanted.flags = WIRE_FULL; // which may be either way
 	const size_t ring_at = offsetof(struct wire_request, ring_number);
-	const uint64_t start = load_u64(&wanted);
+	const uint64_t start = load_u64(&wanted),
+		       full = (uint64_t)WIRE_FULL << 8 * offsetof(struct wire_request, flags);
 	const uint32_t ring_and_count = load_u32((uint8_t *)&wanted + ring_at);
 	const size_t least_size = WIRE_HEADER_SIZE + view->row_size;
 	struct key *keys = batch->responder->keys + batch->key_count;
@@ -277,7 +280,7 @@ accept_single_keys(struct batch *batch, struct datagram *datagram, const struct 
 	for (; datagram < end; datagram++) {
 		const uint8_t *bytes = datagram->bytes, *key = bytes + WIRE_HEADER_SIZE + 2;
 
-		if (UNLIKELY(datagram->size < least_size || load_u64(bytes) != start ||
+		if (UNLIKELY(datagram->size < least_size || (load_u64(bytes) | full) != start ||
 		             load_u32(bytes + ring_at) != ring_and_count))
 			break;
 		const size_t size = load_u16(key - 2);
