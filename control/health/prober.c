@@ -44,8 +44,8 @@ static struct post *find_post(struct prober *prober, uint32_t number)
 	struct post *post;
 
 	SLIST_FOREACH(post, &prober->posts, link)
-	if (post->number == number)
-		return post;
+		if (post->number == number)
+			return post;
 	post = calloc(1, sizeof(*post));
 	if (post) {
 		post->number = number;
@@ -74,7 +74,7 @@ static void look_at_store(struct prober *prober)
 	struct post *post;
 
 	SLIST_FOREACH(post, &prober->posts, link)
-	post->is_current = false;
+		post->is_current = false;
 	if (!read_manifest(prober, &manifest, &error)) {
 		complain(prober, &prober->trouble, &error);
 		return;
@@ -102,8 +102,8 @@ static void renew_leases(struct prober *prober)
 	prober->is_renewal_due = false;
 	look_at_store(prober);
 	SLIST_FOREACH(post, &prober->posts, link)
-	if (post->is_current && !warden_stand(&post->warden, &error))
-		complain(prober, &post->trouble, &error);
+		if (post->is_current && !warden_stand(&post->warden, &error))
+			complain(prober, &post->trouble, &error);
 }
 
 static void turn(struct prober *prober)
@@ -120,8 +120,7 @@ static void run_round(struct prober *prober)
 
 	prober->is_round_due = false;
 	sweep_refresh_names(prober->sweep);
-	SLIST_FOREACH(post, &prober->posts, link)
-	{
+	SLIST_FOREACH(post, &prober->posts, link) {
 		struct judge *judge = &post->warden.judge;
 
 		post->is_probed = warden_leads(&post->warden);
@@ -135,8 +134,7 @@ static void run_round(struct prober *prober)
 	if (prober->is_stopping)
 		return;
 	look_at_store(prober);
-	SLIST_FOREACH(post, &prober->posts, link)
-	{
+	SLIST_FOREACH(post, &prober->posts, link) {
 		if (!post->is_probed || !post->is_current)
 			continue;
 		if (warden_conclude(&post->warden, clock_now_ns(), &error))

@@ -136,8 +136,7 @@ static bool add_copy(struct recovery *recovery, const char *path, struct error *
 static bool is_accounted_for(const struct recovery *recovery, const char *ring, uint64_t epoch,
                              uint64_t checksum)
 {
-	FOR_EACH_VERSION(version, recovery, ring)
-	{
+	FOR_EACH_VERSION(version, recovery, ring) {
 		if (snapshot_descends_from(&version->snapshot, epoch, checksum))
 			return true;
 	}
