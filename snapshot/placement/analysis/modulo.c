@@ -33,20 +33,25 @@ static void make_lists(struct modulo *modulo, const struct cluster *before,
 
 // By the Chinese remainder theorem, a hash is i modulo N and j modulo M once in lcm(N, M) if i and
 // j agree modulo gcd(N, M), and otherwise never.
+static bool agree(uint32_t i, uint32_t j, uint32_t divisor)
+{
+	return i % divisor == j % divisor; // NOLINT(clang-analyzer-core.DivideZero): N, M > 0
+}
+
 static void count_moves(struct modulo *modulo)
 {
 	const struct modulo_list *old = &modulo->before, *new = &modulo->after;
-	const int divisor = (int)common_divisor(old->count, new->count);
+	const uint32_t divisor = common_divisor(old->count, new->count);
 	const double period = (double)old->count * new->count / divisor;
 	double primaries = 0, copies = 0;
 
-	for (int i = 0, j = 0; i < (int)old->count && j < (int)new->count; i++) {
+	for (uint32_t i = 0, j = 0; i < old->count && j < new->count; i++) {
 		if (strcmp(old->nodes[i]->id, new->nodes[j]->id) != 0)
 			continue;
-		primaries += (i - j) % divisor == 0;
-		for (int old_place = 0; old_place < (int)old->replicas; old_place++)
-			for (int new_place = 0; new_place < (int)new->replicas; new_place++)
-				copies += (i - old_place - j + new_place) % divisor == 0;
+		primaries += agree(i, j, divisor);
+		for (uint32_t old_place = 0; old_place < old->replicas; old_place++)
+			for (uint32_t new_place = 0; new_place < new->replicas; new_place++)
+				copies += agree(i + new_place, j + old_place, divisor);
 		j++;
 	}
 	modulo->primaries_moved = 1 - primaries / period;
