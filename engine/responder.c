@@ -120,8 +120,17 @@ ALWAYS_INLINE enum wire_status gather_keys(struct batch *batch, const struct dat
 	const uint8_t *at = datagram->bytes + WIRE_HEADER_SIZE;
 	const uint8_t *end = datagram->bytes + datagram->size;
 	struct key *restrict keys = batch->responder->keys + batch->key_count;
+	size_t i = 0;
 
-	for (size_t i = 0; i < count; i++) {
+	// While keys are of one size, the next is found without waiting for this one's length.
+	if (end - at >= 2) {
+		const size_t size = min_u64(load_u16(at), WIRE_MAX_KEY_BYTES);
+		const size_t fitting = min_u64(count, (uint32_t)(end - at) / (uint32_t)(2 + size));
+
+		for (; i < fitting && load_u16(at) == size; i++, at += 2 + size)
+			keys[i] = (struct key){at + 2, size};
+	}
+	for (; i < count; i++) {
 		const enum wire_status status = read_key(&at, end, &keys[i]);
 
 		if (UNLIKELY(status != WIRE_OK))

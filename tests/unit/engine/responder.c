@@ -198,6 +198,35 @@ static void a_reply_answers_the_keys_that_fit(void **state)
 	assert_int_equal(answer(*state, &packet)->count, WIRE_MAX_ROWS);
 }
 
+static void keys_of_one_size_may_be_followed_by_another_or_cut_short(void **state)
+{
+	static const char letters[] = "abcdefghijklmnopqrstuvwxyz";
+	static struct packet request, packet;
+	struct key keys[9];
+	const size_t count = COUNT_OF(keys);
+	const struct view *view = ((struct server *)*state)->catalog.views[2];
+
+	for (size_t odd = 0; odd <= count; odd++) {
+		for (size_t i = 0; i < count; i++)
+			keys[i] = (struct key){letters + i, i == odd ? 11 : 12};
+		*(struct wire_request *)request.bytes = wire_request_header(WIRE_KEYS, 2);
+		request.size = wire_put_keys(request.bytes, sizeof(request.bytes), 0, keys, count);
+		packet = request;
+		assert_int_equal(answer(*state, &packet)->count, count);
+		for (size_t i = 0; i < count; i++)
+			assert_memory_equal(
+				packet.bytes + WIRE_HEADER_SIZE + i * view->row_size,
+				table_find(&view->table,
+			                   hasher_hash(&view->hasher, keys[i].bytes, keys[i].size)),
+				view->row_size);
+		for (size_t cut = 1; cut < 30; cut++) {
+			packet = request;
+			packet.size -= cut;
+			assert_int_equal(answer(*state, &packet)->status, WIRE_MALFORMED);
+		}
+	}
+}
+
 // Mostly well formed, with padding that no reply may echo.
 static void make_random_request(struct packet *packet)
 {
@@ -358,6 +387,7 @@ int main(void)
 		cmocka_unit_test(a_reply_tells_the_client_s_epoch_and_the_time_left),
 		cmocka_unit_test(an_empty_ring_answers_no_owner),
 		cmocka_unit_test(a_reply_answers_the_keys_that_fit),
+		cmocka_unit_test(keys_of_one_size_may_be_followed_by_another_or_cut_short),
 		cmocka_unit_test(
 			a_burst_is_answered_as_its_requests_are_alone_and_no_reply_is_answered),
 		cmocka_unit_test(a_burst_of_the_largest_requests_is_answered_whole),
