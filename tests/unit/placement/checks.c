@@ -87,6 +87,13 @@ double *shares_held(const struct snapshot *snapshot, unsigned places)
 	return held;
 }
 
+// Not fmax(): gcc 12 for arm64 crashes as it vectorises several of those in one loop.
+static void raise_to(double *most, double value)
+{
+	if (value > *most)
+		*most = value;
+}
+
 struct fullest fullest_node(const struct snapshot *snapshot)
 {
 	const uint32_t count = snapshot->cluster.node_count;
@@ -100,9 +107,9 @@ struct fullest fullest_node(const struct snapshot *snapshot)
 		const double off =
 			fmax(fabs(copies[i] - fair[i]), fabs(primaries[i] - fair[count + i]));
 
-		fullest.copies = fmax(fullest.copies, copies[i] / fair[i]);
-		fullest.primaries = fmax(fullest.primaries, primaries[i] / fair[count + i]);
-		fullest.off = fmax(fullest.off, off * snapshot->cluster.partitions);
+		raise_to(&fullest.copies, copies[i] / fair[i]);
+		raise_to(&fullest.primaries, primaries[i] / fair[count + i]);
+		raise_to(&fullest.off, off * snapshot->cluster.partitions);
 	}
 	free(fair);
 	free(copies);
