@@ -4,7 +4,8 @@
 #include "engine/row.h"
 
 // Whether its owners have known roles, come first, and are each listed once, so that one machine
-// cannot pass for two copies. The caller checks that the nodes exist.
+// cannot pass for two copies. The rest must be zero, padding too, as rows are joined whole. The
+// caller checks that the nodes exist.
 static inline bool row_is_well_formed(const uint8_t *row, unsigned width)
 {
 	const unsigned count = row_owner_count(row, width);
@@ -18,8 +19,8 @@ static inline bool row_is_well_formed(const uint8_t *row, unsigned width)
 			if (row_node(row, width, j) == row_node(row, width, i))
 				return false;
 	}
-	for (unsigned i = count; i < width; i++)
-		if (row_mark(row, i) || row_node(row, width, i))
+	for (unsigned i = count; i < 2 * ROW_MARKS_SIZE(width) - 1; i++)
+		if (row_mark(row, i) || (i < width && row_node(row, width, i)))
 			return false;
 	return true;
 }

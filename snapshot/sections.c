@@ -228,7 +228,7 @@ static bool row_is_sound(const uint8_t *row, unsigned width, const uint16_t *ind
 	for (unsigned i = row_owner_count(row, width); i-- > 0;)
 		if (index_by_number[row_node(row, width, i)] == NO_NODE)
 			return false;
-	return row_is_well_formed(row, width);
+	return row_is_well_formed(row, width) && !(row_flags(row) & ROW_HOT);
 }
 
 bool ranges_read(struct reader *reader, struct ranges *ranges, const struct cluster *cluster,

@@ -94,6 +94,20 @@ static void an_unknown_format_or_placement_version_is_refused(void **state)
 	free(file.data);
 }
 
+static void a_row_with_padding_set_or_flagged_hot_is_refused(void **state)
+{
+	const uint8_t stray_bits[] = {ROW_HOT, ROLE_REPLICA << 4};
+
+	for (size_t at = 0; at < sizeof(stray_bits); at++) {
+		struct bytes file = small_file();
+
+		file.data[file.size - 8 - ROW_SIZE(2) + at] |= stray_bits[at];
+		reseal(file);
+		assert_refused(file, "token 13 is out of order, or its row is not valid");
+		free(file.data);
+	}
+}
+
 // A checksum does not vouch for a writer. What is accepted must be safe for workers to index.
 static void a_well_sealed_file_of_nonsense_is_refused_or_safe(void **state)
 {
@@ -138,6 +152,7 @@ int main(void)
 		cmocka_unit_test(a_cut_at_any_byte_or_any_flipped_bit_is_refused),
 		cmocka_unit_test(an_unknown_section_is_skipped_unless_it_is_required),
 		cmocka_unit_test(an_unknown_format_or_placement_version_is_refused),
+		cmocka_unit_test(a_row_with_padding_set_or_flagged_hot_is_refused),
 		cmocka_unit_test(a_well_sealed_file_of_nonsense_is_refused_or_safe),
 	};
 
