@@ -101,7 +101,7 @@ static size_t send_burst(struct link *base, const struct wire_request *header,
 		else
 			write_request(link, link->blanks[i], &blank, header_sum, header->id + i,
 			              &requests[i]);
-		link->next_flow = link->next_flow + 1 == link->flow_count ? 0 : link->next_flow + 1;
+		link->next_flow = link->next_flow + 1 == link->link.flows ? 0 : link->next_flow + 1;
 	}
 	const size_t sent = rte_eth_tx_burst(link->device.port_id, 0, link->blanks, count);
 

@@ -23,7 +23,7 @@ struct dpdk_link {
 	struct device device;
 	bool has_eal, has_device;
 	struct route route;
-	uint32_t flow_count, next_flow;
+	uint32_t next_flow;
 	bool is_bare;
 
 	// Every request starts as these, whose lengths, source port and checksums are zero.

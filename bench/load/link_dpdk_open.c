@@ -134,8 +134,7 @@ static bool open_link(struct dpdk_link *link, const struct load_settings *settin
 	if ((!settings->echo || settings->gateway) && !resolve_next_hop(link, error))
 		return false;
 	dpdk_link_prepare(link);
-	link->flow_count = settings->flows ? settings->flows : DEFAULT_FLOWS;
-	link->link.flows = link->flow_count;
+	link->link.flows = settings->flows ? settings->flows : DEFAULT_FLOWS;
 	link->link.max_datagram = settings->mtu - (link->udp_offset - link->network_offset) -
 	                          sizeof(struct rte_udp_hdr);
 	link->link.on_hugepages = rte_eal_has_hugepages();

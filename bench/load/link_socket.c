@@ -15,7 +15,7 @@ enum {
 struct socket_link {
 	struct link link;
 	int epoll_fd, fds[MAX_FLOWS];
-	size_t flow_count, next_flow;
+	size_t next_flow;
 	struct mmsghdr incoming[BURST];
 	struct iovec vectors[BURST];
 	uint8_t buffers[BURST][WIRE_MAX_DATAGRAM];
@@ -37,7 +37,7 @@ static size_t send_burst(struct link *base, const struct wire_request *header,
 		vectors[i][1] = (struct iovec){(void *)requests[i].body, requests[i].body_size};
 		messages[i].msg_hdr = (struct msghdr){.msg_iov = vectors[i], .msg_iovlen = 2};
 	}
-	const int sent = sendmmsg(link->fds[link->next_flow++ % link->flow_count], messages, count,
+	const int sent = sendmmsg(link->fds[link->next_flow++ % link->link.flows], messages, count,
 	                          MSG_DONTWAIT);
 
 	return sent > 0 ? sent : 0;
@@ -48,7 +48,7 @@ static size_t receive_burst(struct link *base, struct datagram *datagrams)
 	struct socket_link *link = (struct socket_link *)base;
 	struct epoll_event ready = {.data.fd = link->fds[0]};
 
-	if (link->flow_count > 1 && epoll_wait(link->epoll_fd, &ready, 1, 0) < 1)
+	if (link->link.flows > 1 && epoll_wait(link->epoll_fd, &ready, 1, 0) < 1)
 		return 0;
 	const int count = recvmmsg(ready.data.fd, link->incoming, BURST, MSG_DONTWAIT, NULL);
 
@@ -61,8 +61,8 @@ static void close_link(struct link *base)
 {
 	struct socket_link *link = (struct socket_link *)base;
 
-	while (link->flow_count)
-		close(link->fds[--link->flow_count]);
+	while (link->link.flows)
+		close(link->fds[--link->link.flows]);
 	close(link->epoll_fd);
 	free(link);
 }
@@ -78,13 +78,12 @@ static bool open_flows(struct socket_link *link, const struct load_settings *set
 	if (!endpoint_resolve(&server, settings->server, WIRE_PORT, error))
 		return false;
 	link->link.max_datagram = settings->mtu - (server.address.ss_family == AF_INET6 ? 48 : 28);
-	while (link->flow_count < max_u64(1, settings->flows)) {
+	while (link->link.flows < max_u64(1, settings->flows)) {
 		const int fd = socket(server.address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 		if (fd < 0)
 			return fail(error, "cannot open a socket: %m");
-		link->fds[link->flow_count++] = fd;
-		link->link.flows = link->flow_count;
+		link->fds[link->link.flows++] = fd;
 		if (setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){BUFFER_BYTES}, sizeof(int)) ||
 		    connect(fd, (struct sockaddr *)&server.address, server.size) ||
 		    (settings->flows > 1 && epoll_ctl(link->epoll_fd, EPOLL_CTL_ADD, fd,

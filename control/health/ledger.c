@@ -1,11 +1,11 @@
 #include "control/health/ledger.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
+
+#include "control/json.h"
 
 enum {
 	MAX_LEDGER_BYTES = 128 << 20,
-	HEX_SIZE = 17,
 	NUMBER_SIZE = 8,
 };
 
@@ -18,12 +18,6 @@ static const char *name_of(char name[LEDGER_NAME_SIZE], const struct snapshot *s
 {
 	snprintf(name, LEDGER_NAME_SIZE, "ring%u-probe.json", snapshot->cluster.number);
 	return name;
-}
-
-static const char *hex_of(char text[HEX_SIZE], uint64_t value)
-{
-	snprintf(text, HEX_SIZE, "%016" PRIx64, value);
-	return text;
 }
 
 static const char *key_of(char text[NUMBER_SIZE], const struct node *node)
@@ -42,19 +36,22 @@ static bool has_text(const json_t *object, const char *key, const char *text)
 json_t *ledger_read(struct store *store, const struct snapshot *snapshot, struct bytes *stored,
                     struct error *error)
 {
-	char name[LEDGER_NAME_SIZE], lineage[HEX_SIZE];
+	char name[LEDGER_NAME_SIZE];
 	struct bytes value = {0};
 
 	if (!store->methods->get(store, name_of(name, snapshot), MAX_LEDGER_BYTES, &value, error) &&
 	    error->kind != ERROR_NOT_FOUND)
 		return NULL;
 	json_t *content = value.data ? json_loadb((char *)value.data, value.size, 0, NULL) : NULL;
+	json_t *lineage = json_hex(snapshot->lineage);
+	const bool is_ours = json_equal(json_object_get(content, "lineage"), lineage);
 
+	json_decref(lineage);
 	if (stored)
 		*stored = value;
 	else
 		free(value.data);
-	if (has_text(content, "lineage", hex_of(lineage, snapshot->lineage)))
+	if (is_ours)
 		return content;
 	// Nothing in a damaged one is worth leaving the ring without a prober for.
 	json_decref(content);
@@ -123,12 +120,12 @@ static json_t *describe_nodes(const struct judge *judge)
 bool ledger_write(struct ledger *ledger, const struct lease *lease, const struct judge *judge,
                   struct error *error)
 {
-	char name[LEDGER_NAME_SIZE], lineage[HEX_SIZE], writer[HEX_SIZE];
+	char name[LEDGER_NAME_SIZE];
 	// The writer differs with every election, so that a predecessor's swap cannot match.
 	// clang-format off
-	json_t *content = json_pack("{ss ss sI ss? so}",
-		"lineage", hex_of(lineage, judge->snapshot.lineage),
-		"writer", hex_of(writer, lease->nonce + lease->token),
+	json_t *content = json_pack("{so so sI ss? so}",
+		"lineage", json_hex(judge->snapshot.lineage),
+		"writer", json_hex(lease->nonce + lease->token),
 		"publishing_over", (json_int_t)ledger->publishing_over,
 		"alarm", *judge->alarm ? judge->alarm : NULL,
 		"nodes", describe_nodes(judge));

@@ -27,11 +27,9 @@ static bool add(struct recovery *recovery, struct snapshot *snapshot, const char
                 struct error *error)
 {
 	const struct version *listed = recovery_listed(recovery, snapshot->cluster.name);
-	const struct epoch_record record = snapshot->record;
-	struct version *version = find(recovery, record.checksum);
+	struct version *version = find(recovery, snapshot->record.checksum);
 
-	if (version ||
-	    (listed && snapshot_descends_from(&listed->snapshot, record.epoch, record.checksum))) {
+	if (version || (listed && descends(&listed->snapshot, &snapshot->record))) {
 		snapshot_free(snapshot);
 	} else if (recovery->version_count < MAX_VERSIONS && (version = malloc(sizeof(*version)))) {
 		*version = (struct version){*snapshot, json_array()};

@@ -112,8 +112,8 @@ static bool has_dpdk_port(const struct daemon *daemon)
 {
 	bool found = false;
 
-	for (unsigned i = 0; i < daemon->port_count; i++)
-		found |= daemon->ports[i].has_device;
+	FOR_EACH_PORT(port)
+		found |= port->has_device;
 	return found;
 }
 
