@@ -45,8 +45,8 @@ static void shut_down(struct daemon *daemon)
 		worker_stop(&daemon->workers[i]);
 	for (unsigned i = 0; i < daemon->worker_count; i++)
 		worker_wait(&daemon->workers[i]);
-	for (unsigned i = 0; i < daemon->port_count; i++)
-		port_close(&daemon->ports[i]);
+	FOR_EACH_PORT(port)
+		port_close(port);
 	if (daemon->http)
 		evhttp_free(daemon->http);
 	traffic_close(daemon);

@@ -68,8 +68,8 @@ static bool add_unnamed_devices(struct daemon *daemon, struct error *error)
 		bool is_named = false;
 
 		rte_eth_dev_get_name_by_port(port_id, config.name);
-		for (unsigned i = 0; i < daemon->port_count; i++)
-			is_named |= !strcmp(daemon->ports[i].config.name, config.name);
+		FOR_EACH_PORT(port)
+			is_named |= !strcmp(port->config.name, config.name);
 		if (!is_named && !add_port(daemon, &config, error))
 			return false;
 	}
@@ -116,8 +116,8 @@ bool startup_open_ports(struct daemon *daemon, struct error *error)
 		               "no port; add --listen, --interface, --vhost or --device");
 	if (!epochs_init(&daemon->epochs, needs_eal && rte_eal_has_hugepages(), error))
 		return false;
-	for (unsigned i = 0; i < daemon->port_count; i++)
-		if (!start_port(daemon, &daemon->ports[i], error))
+	FOR_EACH_PORT(port)
+		if (!start_port(daemon, port, error))
 			return false;
 	return true;
 }

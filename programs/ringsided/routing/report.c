@@ -31,8 +31,8 @@ const char *routing_trouble(const struct daemon *daemon)
 		return NULL;
 	if (daemon->routing->conflict.text[0])
 		return daemon->routing->conflict.text;
-	for (unsigned i = 0; i < daemon->port_count; i++)
-		if (!port_link_is_up(&daemon->ports[i]))
+	FOR_EACH_PORT(port)
+		if (!port_link_is_up(port))
 			return "a port has no link";
 	for (uint32_t slot = 0; slot < catalog->count; slot++) {
 		const struct routes *routes = catalog->views[slot]->routes;
